@@ -32,7 +32,7 @@ def rows(schema: type[Section], prefix: str = "") -> Iterator[str]:
         default = "unset" if field.default is None else f"`{json.dumps(field.default)}`"
         choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
         meaning = [f"One of {', '.join(f'`{choice}`' for choice in choices)}."] * bool(choices)
-        yield f"| `{prefix}{name}` | {default} | {' '.join([*meaning, field.description or '']).strip()} |"
+        yield f"| `{prefix}{name}` | {default} | {' '.join([*meaning, *(field.description or '').split()])} |"
 
 
 def page() -> str:

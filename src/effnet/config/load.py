@@ -29,7 +29,7 @@ SHORT_NAMES = {
     "workers": "machine.workers",
 }
 _NOT_INHERITED = ("name", "description", "expected.published", "expected.measured")
-_TEXT_KEYS = ("name", "description", "data.path", "model.weights", "logging.project")
+_TEXT_KEYS = ("name", "description", "data.path", "model.weights", "logging.project", "logging.group")
 
 
 def load_settings(

@@ -20,8 +20,9 @@ class Machine(Section):
     """The most images in one forward pass. Unset: the most that fit, up to `batch_norm.batch`."""
     activation_checkpointing: Literal["auto", "always", "never"] = "auto"
     """`auto` recomputes activations only where batch norm would otherwise see too few images."""
-    kernels: Literal["auto", "fused", "plain"] = "auto"
-    """`auto` is the fused kernels on a GPU. `fused` also asks for them on a CPU, under Triton's interpreter."""
+    kernels: Literal["auto", "fused", "candidate", "plain"] = "auto"
+    """`auto` is the fused kernels on a GPU. `fused` also asks for them on a CPU, under Triton's interpreter.
+    `candidate` adds to `fused` the kernels that have not yet been timed on a GPU."""
     compile: Literal["auto", "always", "never"] = "auto"
     """`auto` uses torch.compile on a GPU when the run is long enough to repay it."""
     workers: int | None = Field(None, ge=0, le=1024)
@@ -39,6 +40,12 @@ class Logging(Section):
     """`auto` is online if W&B has a key, else offline."""
     project: str | None = None
     """The W&B project. Unset: WANDB_PROJECT, else `effnet`."""
+    group: str | None = None
+    """The W&B group. A study or search gives its own name. Unset: the recipe's name."""
+    upload_images: bool = False
+    """Also send augmented samples, worst mistakes and activation maps to W&B. They show your images."""
+    report: bool = True
+    """Write report.html into the run folder when the run ends."""
 
 
 class Checkpoint(Section):

@@ -1,13 +1,12 @@
 """A recipe says what to train. Nothing in it depends on the machine."""
 
-from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from effnet.config.augment import MAX_RESOLUTION, Augment
+from effnet.config.augment import Augment
 from effnet.config.base import Probability, Rate, Section
-from effnet.scaling import VARIANTS, Variant
+from effnet.config.model import Model
 
 RECIPE_FORMAT = 1
 
@@ -32,52 +31,6 @@ Adaptable = Literal[
     "optimizer.lr",
 ]
 DataSetName = Literal["cifar10", "cifar100", "flowers102", "cars", "pets", "food101", "aircraft", "birdsnap"]
-
-
-class Model(Section):
-    name: str | None = "b0"
-    """`b0` to `b8`, `l2`, or the name of any timm classifier. Unset: whatever the weights are."""
-    depth: float | None = Field(None, gt=0, le=32)
-    """Multiplies B0's layers. Unset: the variant's."""
-    width: float | None = Field(None, gt=0, le=16)
-    """Multiplies B0's channels. Unset: the variant's."""
-    resolution: int | None = Field(None, ge=8, le=MAX_RESOLUTION)
-    """The side of the input. Unset: that of the weights or the variant."""
-    crop_share: float | None = Field(None, gt=0, le=1)
-    """The evaluation crop's share of the shorter side. Unset: that of the weights, or the paper's."""
-    dropout: Rate | None = None
-    """Before the classifier. Unset: the variant's."""
-    drop_path: Rate = 0.2
-    """Stochastic depth: block i of N is dropped at this rate times i/N."""
-    weights: str | None = None
-    """A timm name with its tag, a run folder, a file, `default` or `paper`. Unset: the paper's initialisation."""
-    head: Literal["zero", "probe"] = "zero"
-    """How a new classifier on pretrained weights starts. `probe` first fits it to the network's features."""
-    probe_images: int = Field(50_000, ge=2)
-    """The most training images whose features the probe is fitted to."""
-    frozen_stages: int = Field(0, ge=0)
-    """Stages after the stem that keep their pretrained weights. With any, the stem does too."""
-
-    @field_validator("name")
-    @classmethod
-    def _any_letter_case(cls, name: str | None) -> str | None:
-        return name and name.lower()
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if self.name not in VARIANTS and (self.depth or self.width):
-            raise ValueError(f"depth and width scale an EfficientNet, and '{self.name}' is not one of b0 to b8 or l2")
-        if self.weights is None and (self.name is None or self.frozen_stages or self.head == "probe"):
-            raise ValueError("with no model.weights, a model needs a name, no frozen stages and no probe")
-        return self
-
-    @property
-    def variant(self) -> Variant | None:
-        """The named variant with this section's changes, or None for a timm classifier."""
-        if self.name is None or self.name not in VARIANTS:
-            return None
-        changes = self.model_dump(include={"depth", "width", "resolution", "dropout"}, exclude_none=True)
-        return replace(VARIANTS[self.name], **changes)
 
 
 class BatchNorm(Section):

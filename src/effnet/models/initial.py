@@ -6,7 +6,8 @@ import torch
 from timm.models import EfficientNet
 from torch import nn
 
-from effnet.config.recipe import Model, Recipe
+from effnet.config.model import Model
+from effnet.config.recipe import Recipe
 from effnet.errors import InputError
 from effnet.models.build import build_network, paper_crop_share, timm_card, variant_card
 from effnet.models.card import Card, Classifier

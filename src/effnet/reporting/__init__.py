@@ -1,0 +1,1 @@
+"""What a run shows: its HTML page, and its W&B workspaces."""

@@ -1,0 +1,1 @@
+"""Compound scaling as a tool: budgets, searches and the paper's studies."""

@@ -36,10 +36,11 @@ def unavailable(device: torch.device, dtype: torch.dtype) -> str | None:
     return None
 
 
-def fuse(model: nn.Module) -> Fusion:
+def fuse(model: nn.Module, *, candidates: bool = False) -> Fusion:
     """Make each supported block of `model` train through the kernels, in place.
 
     Only the block's class changes, so its parameters, buffers and state dict stay, and a copy is fused too.
+    `candidates` adds the kernels that have not been timed on a GPU.
     """
     from effnet.kernels.blocks import FUSED_CLASSES
 
@@ -52,6 +53,7 @@ def fuse(model: nn.Module) -> Fusion:
             plain[name] = reason
         else:
             block.__class__ = FUSED_CLASSES[type(block)]
+            vars(block)["candidates"] = candidates
             fused += 1
     return Fusion(fused, plain)
 
@@ -60,6 +62,7 @@ def unfuse(model: nn.Module) -> None:
     """Give each fused block of `model` its timm class back."""
     for block in model.modules():
         if isinstance(block, Fused):
+            del block.candidates
             block.__class__ = block.plain_class
 
 

@@ -19,6 +19,7 @@ class Fused(nn.Module):
     """Marks a block that trains through the kernels."""
 
     plain_class: ClassVar[Any]  # the timm class that it had
+    candidates: bool  # whether it also uses the kernels that have not been timed
 
 
 class Parts(NamedTuple):

@@ -1,21 +1,38 @@
-"""The compound scaling rule: B0's stage table, and how depth, width and resolution change it."""
+"""The compound scaling rule: the base networks' stage tables, and how depth and width change them."""
 
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Literal
+
+PAPER_COEFFICIENTS = (1.2, 1.1, 1.15)
+"""Alpha, beta and gamma: what one step of phi multiplies depth, width and resolution by."""
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A run of MBConv blocks. Only the first one has the stride."""
+    """A run of equal blocks. Only the first one has the stride."""
 
     expansion: int
+    """1 is a depthwise separable block. In a ResNet, how many times wider than `channels` the output is."""
     kernel: int
     stride: int
     channels: int
     layers: int
     squeeze: float = 0.25
     """Hidden width of squeeze-and-excitation, as a share of the block's input channels."""
+    operator: Literal["mbconv", "conv"] = "mbconv"
+    skip: Literal["identity", "none", "pooling"] = "identity"
+    """What is added to a block that keeps its shape: its input, nothing, or its input's 3x3 mean."""
+
+    def __post_init__(self) -> None:
+        for name, most in {"expansion": 16, "stride": 2, "channels": 65_536, "layers": 1024}.items():
+            if not 1 <= getattr(self, name) <= most:
+                raise ValueError(f"a stage's {name} must be from 1 to {most:,}")
+        if self.kernel not in (1, 3, 5, 7) or not 0 <= self.squeeze <= 1:
+            raise ValueError("a stage's kernel must be 1, 3, 5 or 7, and its squeeze from 0 to 1")
+        if self.operator == "conv" and (self.squeeze or self.expansion > 1):
+            raise ValueError("a plain conv stage needs expansion 1 and squeeze 0")
 
 
 @dataclass(frozen=True)
@@ -23,18 +40,8 @@ class NetworkSpec:
     stem: int
     stages: tuple[Stage, ...]
     head: int
-
-
-@dataclass(frozen=True)
-class Variant:
-    width: float
-    depth: float
-    resolution: int
-    dropout: float
-
-    @property
-    def spec(self) -> NetworkSpec:
-        return scale_network(B0, depth=self.depth, width=self.width)
+    """Channels of the last 1x1 convolution, or 0 where there is none."""
+    family: Literal["efficientnet", "mobilenetv1", "mobilenetv2", "resnet"] = "efficientnet"
 
 
 B0 = NetworkSpec(
@@ -50,6 +57,63 @@ B0 = NetworkSpec(
     ),
     head=1280,
 )
+MOBILENET_V1 = NetworkSpec(
+    stem=32,
+    stages=tuple(
+        Stage(1, 3, stride, channels, layers, squeeze=0, skip="none")
+        for stride, channels, layers in ((1, 64, 1), (2, 128, 2), (2, 256, 2), (2, 512, 6), (2, 1024, 2))
+    ),
+    head=0,
+    family="mobilenetv1",
+)
+MOBILENET_V2 = NetworkSpec(
+    stem=32,
+    stages=tuple(
+        replace(stage, kernel=3, channels=channels, layers=layers, squeeze=0)
+        for stage, channels, layers in zip(
+            B0.stages, (16, 24, 32, 64, 96, 160, 320), (1, 2, 3, 4, 3, 3, 1), strict=True
+        )
+    ),
+    head=1280,
+    family="mobilenetv2",
+)
+RESNET_50 = NetworkSpec(
+    stem=64,
+    stages=tuple(
+        Stage(4, 3, stride, channels, layers, squeeze=0)
+        for stride, channels, layers in ((1, 64, 3), (2, 128, 4), (2, 256, 6), (2, 512, 3))
+    ),
+    head=0,
+    family="resnet",
+)
+
+
+@dataclass(frozen=True)
+class Variant:
+    width: float
+    depth: float
+    resolution: int
+    dropout: float
+    base: NetworkSpec = B0
+
+    @property
+    def spec(self) -> NetworkSpec:
+        return scale_network(self.base, depth=self.depth, width=self.width)
+
+    def scaled(self, *, depth: float = 1, width: float = 1, resolution: float = 1) -> "Variant":
+        """With each dimension multiplied. Four decimals keep a recipe readable."""
+        return replace(
+            self,
+            depth=round(self.depth * depth, 4),
+            width=round(self.width * width, 4),
+            resolution=round(self.resolution * resolution),
+        )
+
+    def compound(self, phi: float, coefficients: tuple[float, float, float] = PAPER_COEFFICIENTS) -> "Variant":
+        """The paper's Equation 3."""
+        alpha, beta, gamma = coefficients
+        return self.scaled(depth=alpha**phi, width=beta**phi, resolution=gamma**phi)
+
 
 # No single phi gives the released variants, so they are a table.
 VARIANTS = {
@@ -63,6 +127,11 @@ VARIANTS = {
     "b7": Variant(2.0, 3.1, 600, 0.5),
     "b8": Variant(2.2, 3.6, 672, 0.5),
     "l2": Variant(4.3, 5.3, 800, 0.5),
+}
+SCALABLE = VARIANTS | {
+    "mobilenetv1": Variant(1.0, 1.0, 224, 0.2, MOBILENET_V1),
+    "mobilenetv2": Variant(1.0, 1.0, 224, 0.2, MOBILENET_V2),
+    "resnet50": Variant(1.0, 1.0, 224, 0.0, RESNET_50),
 }
 
 
@@ -82,7 +151,8 @@ def scale_network(base: NetworkSpec, *, depth: float, width: float) -> NetworkSp
         replace(stage, channels=scale_channels(stage.channels, width), layers=scale_layers(stage.layers, depth))
         for stage in base.stages
     )
-    return NetworkSpec(scale_channels(base.stem, width), stages, scale_channels(base.head, width))
+    stem = base.stem if base.family == "resnet" else scale_channels(base.stem, width)  # As in timm's wide ResNets.
+    return NetworkSpec(stem, stages, base.head and scale_channels(base.head, width), base.family)
 
 
 def _as_written(multiplier: float) -> Fraction:

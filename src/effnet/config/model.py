@@ -7,16 +7,18 @@ from pydantic import Field, field_validator, model_validator
 
 from effnet.config.augment import MAX_RESOLUTION
 from effnet.config.base import Rate, Section
-from effnet.scaling import VARIANTS, Variant
+from effnet.scaling import SCALABLE, VARIANTS, Stage, Variant
 
 
 class Model(Section):
     name: str | None = "b0"
-    """`b0` to `b8`, `l2`, or the name of any timm classifier. Unset: whatever the weights are."""
+    """`b0` to `b8`, `l2`, `mobilenetv1`, `mobilenetv2`, or any timm classifier. Unset: whatever the weights are."""
+    stages: tuple[Stage, ...] = Field((), max_length=64)
+    """A stage table in place of B0's, as `effnet search architecture` writes it."""
     depth: float | None = Field(None, gt=0, le=32)
-    """Multiplies B0's layers. Unset: the variant's."""
+    """Multiplies the layers of B0, a MobileNet or `resnet50`. Unset: the variant's."""
     width: float | None = Field(None, gt=0, le=16)
-    """Multiplies B0's channels. Unset: the variant's."""
+    """Multiplies their channels. Unset: the variant's."""
     resolution: int | None = Field(None, ge=8, le=MAX_RESOLUTION)
     """The side of the input. Unset: that of the weights or the variant."""
     crop_share: float | None = Field(None, gt=0, le=1)
@@ -41,8 +43,10 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.name not in VARIANTS and (self.depth or self.width):
-            raise ValueError(f"depth and width scale an EfficientNet, and '{self.name}' is not one of b0 to b8 or l2")
+        if self.name not in SCALABLE and (self.depth or self.width):
+            raise ValueError(f"depth and width cannot scale '{self.name}', only {', '.join(SCALABLE)}")
+        if self.stages and self.name not in VARIANTS:
+            raise ValueError(f"stages replace those of an EfficientNet, and '{self.name}' is not one of b0 to b8 or l2")
         if self.weights is None and (self.name is None or self.frozen_stages or self.head == "probe"):
             raise ValueError("with no model.weights, a model needs a name, no frozen stages and no probe")
         return self
@@ -50,7 +54,8 @@ class Model(Section):
     @property
     def variant(self) -> Variant | None:
         """The named variant with this section's changes, or None for a timm classifier."""
-        if self.name is None or self.name not in VARIANTS:
+        if self.name not in SCALABLE or (self.name == "resnet50" and not (self.depth or self.width)):
             return None
+        named = SCALABLE[self.name]
         changes = self.model_dump(include={"depth", "width", "resolution", "dropout"}, exclude_none=True)
-        return replace(VARIANTS[self.name], **changes)
+        return replace(named, base=replace(named.base, stages=self.stages or named.base.stages), **changes)

@@ -1,18 +1,15 @@
 """Cards for variants and timm names, and the networks that timm builds from them."""
 
-import math
-from functools import partial
 from typing import Any
 
 import timm
-from timm.models import EfficientNet
-from timm.models._efficientnet_builder import decode_arch_def
 from torch import nn
 
 from effnet.config.augment import Preprocessing
 from effnet.errors import InputError, suggest
 from effnet.models.card import Card
-from effnet.scaling import VARIANTS, NetworkSpec, Stage, Variant
+from effnet.models.from_spec import network_of
+from effnet.scaling import SCALABLE, VARIANTS, Variant
 
 PAPER_NORM_EPS = 1e-3
 
@@ -21,7 +18,7 @@ def variant_card(variant: Variant, classes: tuple[str, ...], norm_eps: float = P
     names = [f"tf_efficientnet_{name}" for name, named in VARIANTS.items() if named.spec == variant.spec]
     side = variant.resolution
     return Card(
-        architecture=names[0] if names else "scaled_efficientnet",
+        architecture=names[0] if names else f"scaled_{variant.base.family}",
         spec=variant.spec,
         norm_eps=norm_eps,
         classes=classes,
@@ -59,7 +56,7 @@ def require_timm_name(name: str) -> str:
     """The architecture of a name in timm's registry. Hub and folder prefixes are not names."""
     architecture, _, tag = name.partition(".")
     if not timm.is_model(architecture):
-        nearest = suggest(name, [*VARIANTS, *timm.list_pretrained()])
+        nearest = suggest(name, [*SCALABLE, *timm.list_pretrained()])
         raise InputError(f"'{name}' is not a file, a run folder, a variant or a timm model. {nearest}")
     tagged = timm.list_pretrained(f"{architecture}.*")
     if tag and name not in tagged:
@@ -73,7 +70,7 @@ def build_network(card: Card, *, dropout: float = 0.0, drop_path: float = 0.0) -
     if drop_path:
         options["drop_path_rate"] = drop_path
     if card.spec:
-        return _build_spec(card.spec, card.norm_eps or PAPER_NORM_EPS, options)
+        return network_of(card.spec, card.norm_eps or PAPER_NORM_EPS, options)
     config = timm.get_pretrained_cfg(require_timm_name(card.architecture))
     if config and config.fixed_input_size:
         options["img_size"] = card.preprocessing.resolution
@@ -83,28 +80,3 @@ def build_network(card: Card, *, dropout: float = 0.0, drop_path: float = 0.0) -
         if "drop_path_rate" not in str(error):
             raise
         return build_network(card, dropout=dropout)  # It has no residual branches to drop.
-
-
-def _build_spec(spec: NetworkSpec, norm_eps: float, options: dict[str, Any]) -> nn.Module:
-    return EfficientNet(
-        decode_arch_def([[_stage_definition(stage)] for stage in spec.stages]),
-        stem_size=spec.stem,
-        num_features=spec.head,
-        pad_type="same",
-        act_layer=nn.SiLU,
-        norm_layer=partial(nn.BatchNorm2d, eps=norm_eps, momentum=0.01),
-        se_layer=partial(timm.models._efficientnet_blocks.SqueezeExcite, rd_round_fn=_floor_hidden_width),
-        round_chs_fn=lambda channels: channels,
-        **options,
-    )
-
-
-def _floor_hidden_width(width: float) -> int:
-    # timm divides the ratio by the expansion and multiplies back, which can land just under a whole number.
-    return max(1, math.floor(width + 1e-6))
-
-
-def _stage_definition(stage: Stage) -> str:
-    kind = "ds" if stage.expansion == 1 else "ir"
-    shape = f"r{stage.layers}_k{stage.kernel}_s{stage.stride}_e{stage.expansion}_c{stage.channels}"
-    return f"{kind}_{shape}_se{stage.squeeze}"

@@ -21,9 +21,9 @@ class Origin(Section):
 
 class Card(Section):
     architecture: str
-    """timm's name for the network, or `scaled_efficientnet` where timm has none."""
+    """timm's name for the network, or one like `scaled_efficientnet` where timm has none."""
     spec: NetworkSpec | None = None
-    """Set if the network is built from our stage table, with SAME padding."""
+    """Set if the network is built from our stage table."""
     norm_eps: float | None = None
     classes: tuple[str, ...]
     preprocessing: Preprocessing

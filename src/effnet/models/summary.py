@@ -13,18 +13,18 @@ from effnet.config.recipe import Recipe
 from effnet.errors import InputError
 from effnet.models.build import build_network
 from effnet.models.card import Card
-from effnet.models.cost import stage_costs
+from effnet.models.cost import stage_costs, total_cost
 from effnet.models.initial import IMAGENET_CLASSES, named_card
 from effnet.models.load import load_classifier
 from effnet.models.memory import footprint, run_without_values
-from effnet.scaling import VARIANTS, Variant
+from effnet.scaling import SCALABLE, VARIANTS, Variant
 
 
 def summarise(model: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
     path = Path(model).expanduser()
     if model.lower() in shipped("recipes") or path.suffix in (".yaml", ".yml"):
         recipe = load_recipe(model, overrides)
-    elif model.lower() in VARIANTS or not (path.exists() or len(path.parts) > 1):
+    elif model.lower() in SCALABLE or not (path.exists() or len(path.parts) > 1):
         recipe = load_recipe(Recipe(), {"model.name": model, **overrides})
     elif overrides:
         raise InputError(f"{model} is a trained model, and its size cannot be changed. Leave the settings out.")
@@ -32,6 +32,14 @@ def summarise(model: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
         stored = path / "recipe.yaml"
         return _summarise(load_classifier(path).card, load_recipe(stored).model.variant if stored.is_file() else None)
     return _summarise(named_card(recipe, tuple(map(str, range(IMAGENET_CLASSES)))), recipe.model.variant)
+
+
+def size_of(card: Card) -> tuple[int, int]:
+    """Parameters, and multiply-adds for one image."""
+    if card.spec:
+        return total_cost(card.spec, card.preprocessing.resolution, len(card.classes))
+    summary = _summarise(card, None)
+    return summary["params"], summary["macs"]
 
 
 def _summarise(card: Card, variant: Variant | None) -> dict[str, Any]:

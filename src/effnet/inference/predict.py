@@ -16,7 +16,8 @@ from effnet.data.progress import progress
 from effnet.data.sources.imagenet import describe
 from effnet.data.wording import printable
 from effnet.errors import InputError
-from effnet.inference.batches import eval_batch_size, view_batches
+from effnet.inference.batches import View, eval_batch_size, view_batches
+from effnet.inference.forward import outputs
 from effnet.inference.inputs import Inputs, Source, file_of, find_images
 from effnet.inference.outputs import output_path
 from effnet.inference.spreadsheet import write_csv
@@ -49,14 +50,15 @@ def predict(model: Classifier, sources: Sequence[Source], top: int) -> list[Resu
     if not isinstance(top, int) or top < 1:
         raise InputError(f"top is {top!r}, and must be a whole number of 1 or more.")
     pre = model.card.preprocessing
+    decoded = view_batches(sources, pre, eval_batch_size(model.device, pre.resolution))
+    batches = ((views, _stacked(views, pre.resolution).to(model.device)) for views in decoded)
     results: list[Result] = []
     with progress("Predicting", " images", len(sources)) as bar:
         bar.disable = ranks.rank() != 0
-        for views in view_batches(sources, pre, eval_batch_size(model.device, pre.resolution)):
-            ranked = _ranked(model, [view for view in views if not isinstance(view, str)], top)
-            for view in views:
+        for views, logits in outputs(model.network, pre, model.device, batches, len(sources)):
+            for view, ranked in zip(views, _ranked(logits.cpu(), model.card.classes, top), strict=True):
                 file = file_of(sources[len(results)])
-                results.append({"file": file, "predictions": [] if isinstance(view, str) else next(ranked)})
+                results.append({"file": file, "predictions": [] if isinstance(view, str) else ranked})
                 if not results[-1]["predictions"]:
                     results[-1]["error"] = view if isinstance(view, str) else not_finite(file)
             bar.update(len(views))
@@ -86,11 +88,13 @@ def deliver(results: list[Result], table: Path | None) -> list[Result]:
     return results
 
 
-def _ranked(model: Classifier, views: list[np.ndarray], top: int) -> Iterator[list[dict[str, Any]]]:
-    """Each view's predictions, or none where the output is not finite."""
-    classes = model.card.classes
-    with torch.inference_mode():
-        logits = model.network(network_input(model, views)).cpu()
+def _stacked(views: list[View], side: int) -> Tensor:
+    blank = np.zeros((side, side, 3), np.uint8)
+    return torch.from_numpy(np.stack([blank if isinstance(view, str) else view for view in views]))
+
+
+def _ranked(logits: Tensor, classes: Sequence[str], top: int) -> Iterator[list[dict[str, Any]]]:
+    """Each image's predictions, or none where the output is not finite."""
     best = logits.topk(min(top, len(classes))).indices  # Small probabilities round to equal ones.
     columns = logits.isfinite().all(1), best, logits.softmax(1).gather(1, best)
     for finite, labels, probabilities in zip(*(column.tolist() for column in columns), strict=True):

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from effnet.data.augment.normalisation import normalise
 from effnet.data.batch import PADDING
-from effnet.data.eval_images import eval_loader
 from effnet.data.loader import Workers
-from effnet.data.progress import progress
 from effnet.data.roles import Scored
 from effnet.errors import InputError
-from effnet.inference.batches import eval_batch_size
+from effnet.inference.forward import split_outputs
 from effnet.inference.scores import Accuracy
 from effnet.machine import ranks
 from effnet.models.card import Classifier
@@ -35,14 +32,9 @@ def score(model: Classifier, scored: Scored, device: torch.device, workers: Work
     pre = model.card.preprocessing
     network = model.on(device).network
     accuracy = Accuracy(len(model.card.classes)).to(device)
-    batch_size = eval_batch_size(device, pre.resolution)
-    loader = eval_loader(scored.split, pre, batch_size, workers, ranks.rank(), ranks.size())
     rows, labels, predicted, probability = [], [], [], []
     unreadable: dict[str, str] = {}
-    bar = progress(f"Scoring {scored.name}", " images", len(scored.split))
-    for batch in loader:
-        batch = batch.to(device)
-        logits = network(normalise(batch.images, pre, torch.float32))
+    for batch, logits in split_outputs(network, scored.split, pre, device, workers, f"Scoring {scored.name}"):
         accuracy.update(logits, batch.labels)
         best = logits.topk(1).indices
         rows.append(torch.as_tensor(batch.rows))
@@ -50,8 +42,6 @@ def score(model: Classifier, scored: Scored, device: torch.device, workers: Work
         predicted.append(best[:, 0])
         probability.append(logits.softmax(1).gather(1, best)[:, 0])
         unreadable |= batch.unreadable
-        bar.update(min(len(logits) * ranks.size(), len(scored.split) - bar.n))
-    bar.close()
     real = torch.cat(labels).cpu() != PADDING
     own = [torch.cat(parts).cpu()[real].numpy() for parts in (rows, predicted, probability)]
     everyone = ranks.gather((own, unreadable))

@@ -24,9 +24,16 @@ class ActivationMap:
     probability: float
 
 
-@torch.inference_mode(False)
 def activation_map(model: Classifier, image: Image.Image, file: str | None, target: int | None) -> ActivationMap:
     """The map of class `target`, or of the most probable class."""
+    return activation_maps(model, image, file, [target])[0]
+
+
+@torch.inference_mode(False)
+def activation_maps(
+    model: Classifier, image: Image.Image, file: str | None, targets: Sequence[int | None]
+) -> list[ActivationMap]:
+    """One pass through the network serves all the classes."""
     network = model.network
     with torch.no_grad():
         inputs = network_input(model, [eval_view(image, model.card.preprocessing)])
@@ -37,11 +44,14 @@ def activation_map(model: Classifier, image: Image.Image, file: str | None, targ
         logits = network.forward_head(features.requires_grad_())[0]  # type: ignore[operator]
         if not logits.isfinite().all():
             raise InputError(not_finite(file))
-        target = int(logits.argmax()) if target is None else target
+        classes = [int(logits.argmax()) if target is None else target for target in targets]
+        gradients = [torch.autograd.grad(logits[each], features, retain_graph=True)[0] for each in classes]
+    maps, probabilities = [], logits.detach().softmax(0)
+    for each, gradient in zip(classes, gradients, strict=True):
         # Summed over positions, this is the class's row of the linear layer. It also serves heads with more layers.
-        weights = torch.autograd.grad(logits[target], features)[0].sum((2, 3), keepdim=True)
-    values = (weights * features.detach()).sum(1)[0]
-    return ActivationMap(values.cpu().numpy(), model.card.classes[target], float(logits.detach().softmax(0)[target]))
+        values = (gradient.sum((2, 3), keepdim=True) * features.detach()).sum(1)[0]
+        maps.append(ActivationMap(values.cpu().numpy(), model.card.classes[each], float(probabilities[each])))
+    return maps
 
 
 def find_class(label: str, classes: Sequence[str], model_name: str) -> int:

@@ -72,9 +72,9 @@ def draw(
     return picture
 
 
-def overlay(image: Image.Image, pre: Preprocessing, found: ActivationMap) -> Image.Image:
+def overlay(image: Image.Image, pre: Preprocessing, found: ActivationMap, side: int = SIDE) -> Image.Image:
     """The crop that the model saw, coloured from the map's lowest value (blue) to its highest (red)."""
-    crop = Image.fromarray(eval_view(image, pre.model_copy(update={"resolution": SIDE})))
+    crop = Image.fromarray(eval_view(image, pre.model_copy(update={"resolution": side})))
     values = _with_tame_corners(found.values)
     if not np.ptp(values):
         return crop

@@ -1,6 +1,5 @@
-"""The run folder: its files, its lock, and what it says about an earlier start."""
+"""The run folder: its lock, and what it says about an earlier start."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,11 +11,12 @@ from filelock import FileLock, Timeout
 from effnet.config.load import dump_recipe
 from effnet.config.recipe import Recipe
 from effnet.errors import EffnetError, InputError
-from effnet.files import PARTIAL_SUFFIX, require_format, write_text
+from effnet.files import PARTIAL_SUFFIX, write_text
 from effnet.machine.console import say
 from effnet.models.store import DamagedFile, read_checkpoint, write_checkpoint
+from effnet.reporting.run_files import RUN_FORMAT as RUN_FORMAT
+from effnet.reporting.run_files import RunFiles
 
-RUN_FORMAT = 1
 RECIPE_HEADER = "# Written by effnet. To repeat this run: effnet train THIS_FILE --out NEW_FOLDER\n"
 SECONDS_FOR_KILLED_RUN_TO_EXIT = 2
 
@@ -25,17 +25,7 @@ class FolderInUse(InputError):
     pass
 
 
-class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.recipe = path / "recipe.yaml"
-        self.metrics = path / "metrics.jsonl"
-        self.result = path / "result.json"
-        self.last = path / "last.ckpt"
-        self.previous = path / "previous.ckpt"
-        self.best = path / "best.ckpt"
-        self.model = path / "model"
-
+class RunFolder(RunFiles):
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system drops the lock when its process dies, so a killed run never leaves a stale one."""
@@ -66,7 +56,8 @@ class RunFolder:
 
     def start(self, recipe: Recipe) -> None:
         with self.writing():
-            for own in (self.recipe, self.metrics, self.result, self.last, self.best, self.model / "*"):
+            results = (self.result, self.details, self.report, self.model / "*")
+            for own in (self.recipe, self.metrics, self.last, self.best, *results):
                 for partial in own.parent.glob(f"{own.name}.*{PARTIAL_SUFFIX}"):
                     partial.unlink()
             write_text(self.recipe, RECIPE_HEADER + dump_recipe(recipe))
@@ -83,17 +74,6 @@ class RunFolder:
                 f"{self.path} holds {', '.join(found)} but no checkpoint to resume from. "
                 "Choose another --out, or remove the folder to start again."
             )
-
-    def read_result(self) -> dict[str, Any] | None:
-        if not self.result.exists():
-            return None
-        try:
-            result: dict[str, Any] = json.loads(self.result.read_bytes())
-            version = result["format_version"]
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{self.result} is damaged or not ours. Remove it, or choose another --out.") from None
-        require_format(version, RUN_FORMAT, self.result)
-        return result
 
     def newest_checkpoint(self) -> tuple[Path, dict[str, Any]] | None:
         """Falls back to the one before if the last is damaged. Changes nothing on disk."""

@@ -1,5 +1,4 @@
 import math
-import weakref
 
 import pytest
 import timm
@@ -7,8 +6,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from timm.layers import DropPath
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 from effnet.config.load import load_recipe
@@ -20,6 +17,7 @@ from effnet.models.initial import initial_classifier, named_card, training_netwo
 from effnet.models.memory import footprint
 from effnet.models.summary import summarise
 from effnet.scaling import VARIANTS, Variant
+from tests.models.peak import PeakBytes
 
 THOUSAND = tuple(map(str, range(1000)))
 # Parameters, GMACs, resolution and dropout of the released networks.
@@ -133,23 +131,6 @@ def test_show_counts_variants_scaled_networks_and_timm_models():
     assert summarise("resnet50", {})["macs"] / 1e9 == pytest.approx(4.1, abs=0.02)
     with pytest.raises(InputError, match="Did you mean"):
         summarise("b33", {})
-
-
-class PeakBytes(TorchDispatchMode):
-    """The most that the tensors made inside it held at once."""
-
-    def __init__(self):
-        super().__init__()
-        self.live, self.peak = {}, 0
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        result = function(*args, **(kwargs or {}))
-        for storage in (leaf.untyped_storage() for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)):
-            if id(storage) not in self.live:
-                self.live[id(storage)] = storage.nbytes()
-                weakref.finalize(storage, self.live.pop, id(storage))
-        self.peak = max(self.peak, sum(self.live.values()))
-        return result
 
 
 @pytest.mark.parametrize(("name", "checkpointing"), [("b0", False), ("b0", True), ("b7", False), ("b7", True)])

@@ -1,54 +1,51 @@
-"""How much memory training needs, from the sizes of a network's layer outputs."""
+"""The footprint of a built network, which may be any of timm's, from a pass that computes shapes only."""
 
-from dataclasses import dataclass
 from itertools import chain
 
 import torch
 from torch import Tensor, nn
 
-# Weights, their average, the gradient twice over, two optimizer slots, decay rates and the update's temporaries.
-COPIES_OF_WEIGHTS = 10
+from effnet.models.footprint import Footprint, footprint_of
+from effnet.models.layers import VALUES_IN_AN_INDEX
 
-
-@dataclass(frozen=True)
-class Footprint:
-    params: int
-    activations: int
-    """Values that all convolutions and linear layers put out for one image."""
-    largest: int
-    """The same for the largest layer alone."""
-
-    @property
-    def fixed_bytes(self) -> int:
-        return 4 * COPIES_OF_WEIGHTS * self.params
-
-    def bytes_per_image(self, dtype: torch.dtype, *, checkpointing: bool) -> int:
-        """For the plain path, which needs the most: falling back to it must never change the batch."""
-        if checkpointing:
-            # The blocks' inputs and one block's insides, in float32 because the start-up comparison runs so.
-            return round(4 * (0.15 * self.activations + 6 * self.largest))
-        # Each output is kept before and after its norm and activation; padding and gates add a little.
-        return round(dtype.itemsize * 3.8 * self.activations)
+IMAGES = 2**24
+"""Shapes cost nothing, and in so large a batch whatever does not grow with it rounds to nothing an image."""
 
 
 def footprint(network: nn.Module, resolution: int) -> Footprint:
-    sizes: list[int] = []
+    outputs: list[int] = []
+    kept: dict[torch.UntypedStorage, int] = {}  # Several layers may keep views of one tensor.
 
-    def note(_layer: nn.Module, _inputs: object, output: Tensor) -> None:
-        sizes.append(output.numel() // 2)
+    def note_output(_layer: nn.Module, _inputs: object, output: Tensor) -> None:
+        outputs.append(output.numel() // IMAGES)
 
-    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
-    hooks = [layer.register_forward_hook(note) for layer in layers]
+    def note_kept(tensor: Tensor) -> None:
+        values = tensor.untyped_storage().nbytes() // tensor.itemsize // IMAGES
+        if values > 1:  # Leaves out the factors of stochastic depth.
+            kept[tensor.untyped_storage()] = values * (VALUES_IN_AN_INDEX if tensor.dtype == torch.long else 1)
+
+    def note_float32(_layer: nn.Module, _inputs: object, output: Tensor) -> None:
+        # A GPU's autocast runs these norms in float32, so what they keep counts twice.
+        note_kept(torch.empty_like(output))
+
+    notes = {nn.Conv2d | nn.Linear: note_output, nn.LayerNorm | nn.GroupNorm | nn.RMSNorm: note_float32}
+    hooks = [
+        layer.register_forward_hook(note)
+        for kinds, note in notes.items()
+        for layer in network.modules()
+        if isinstance(layer, kinds)
+    ]
     try:
-        run_without_values(network, resolution)
+        with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(note_kept, lambda nothing: nothing):
+            run_without_values(network, resolution)
     finally:
         for hook in hooks:
             hook.remove()
-    return Footprint(sum(parameter.numel() for parameter in network.parameters()), sum(sizes), max(sizes))
+    params = sum(parameter.numel() for parameter in network.parameters())
+    return footprint_of(params, resolution, outputs, list(kept.values()))
 
 
-@torch.no_grad()
 def run_without_values(network: nn.Module, resolution: int) -> None:
-    """A forward pass of two images that computes shapes only. Batch norm refuses to train on one."""
+    """A forward pass of `IMAGES` images."""
     shapes = {name: tensor.to("meta") for name, tensor in chain(network.named_parameters(), network.named_buffers())}
-    torch.func.functional_call(network, shapes, torch.empty(2, 3, resolution, resolution, device="meta"))
+    torch.func.functional_call(network, shapes, torch.empty(IMAGES, 3, resolution, resolution, device="meta"))

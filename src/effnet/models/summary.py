@@ -1,7 +1,6 @@
 """What `effnet show` says about a model. It needs no weights."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,12 @@ from effnet.config.recipe import Recipe
 from effnet.errors import InputError
 from effnet.models.build import build_network
 from effnet.models.card import Card
-from effnet.models.cost import stage_costs, total_cost
+from effnet.models.cost import total_cost
+from effnet.models.description import describe, describe_spec
 from effnet.models.initial import IMAGENET_CLASSES, named_card
 from effnet.models.load import load_classifier
-from effnet.models.memory import footprint, run_without_values
-from effnet.scaling import SCALABLE, VARIANTS, Variant
+from effnet.models.memory import IMAGES, footprint, run_without_values
+from effnet.scaling import SCALABLE, Variant
 
 
 def summarise(model: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,28 +43,17 @@ def size_of(card: Card) -> tuple[int, int]:
 
 
 def _summarise(card: Card, variant: Variant | None) -> dict[str, Any]:
-    variant = variant or VARIANTS.get(card.architecture.removeprefix("tf_").removeprefix("efficientnet_"))
-    resolution = card.preprocessing.resolution
+    variant = variant or SCALABLE.get(card.architecture.removeprefix("tf_").removeprefix("efficientnet_"))
+    resolution, classes = card.preprocessing.resolution, len(card.classes)
+    if spec := card.spec or (variant.spec if variant else None):
+        return describe_spec(card.architecture, spec, variant, resolution, classes)
     with torch.device("meta"):
         network = build_network(card).eval()
-    size = footprint(network, resolution)
-    spec = card.spec or (variant.spec if variant else None)
-    stages = stage_costs(spec, resolution, len(card.classes)) if spec else []
-    return {
-        "architecture": card.architecture,
-        "params": size.params,
-        "macs": sum(stage.macs for stage in stages) if stages else _count_macs(network, resolution),
-        "depth": variant.depth if variant else None,
-        "width": variant.width if variant else None,
-        "resolution": resolution,
-        "classes": len(card.classes),
-        "training_bytes_fixed": size.fixed_bytes,
-        "training_bytes_per_image": size.bytes_per_image(torch.bfloat16, checkpointing=False),
-        "stages": [asdict(stage) for stage in stages],
-    }
+    macs = _count_macs(network, resolution)
+    return describe(card.architecture, footprint(network, resolution), macs, resolution, classes)
 
 
 def _count_macs(network: torch.nn.Module, resolution: int) -> int:
     with FlopCounterMode(display=False) as counter:
         run_without_values(network, resolution)
-    return counter.get_total_flops() // 4  # Two images, and two operations to a multiply-add.
+    return counter.get_total_flops() // (2 * IMAGES)  # Two operations to a multiply-add.

@@ -15,10 +15,12 @@ from effnet.config.machine import Machine
 from effnet.data.train_images import TrainImages
 from effnet.machine import ranks
 from effnet.machine.launch import in_processes
+from effnet.models import store
 from effnet.training.run.folder import RunFolder
 from tests.runs import after_batches, assert_same_run, checkpoint, rows, train, train_until, write_colours
 
 SIGNALS = [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1]
+IN_FOURS = {"batch_norm.batch": 4, "logging.report": False}  # The report reads sample images of its own.
 
 
 def stop_twenty_times(data, folder):
@@ -66,14 +68,14 @@ def recording_order(work):
 
 def resume_and_count(data, out):
     with patch.object(dist, "all_reduce", wraps=dist.all_reduce) as added, patch.object(dist, "broadcast") as sent:
-        result, seen = recording_order(partial(train, data, out, {"batch_norm.batch": 4}))
+        result, seen = recording_order(partial(train, data, out, IN_FOURS))
     # G for a gradient, and a dot for the small ones by which Lightning logs a validation.
     reductions = "".join("G" if call.args[0].numel() > 1000 else "." for call in added.call_args_list)
     return result, ranks.gather(seen), reductions, sent.call_count
 
 
 def test_two_ranks_resume_one_ranks_run_in_the_same_order_with_one_reduction_a_step(tmp_path):
-    data, settings = write_colours(tmp_path / "data", train=72, val=101), {"batch_norm.batch": 4}
+    data, settings = write_colours(tmp_path / "data", train=72, val=101), IN_FOURS
     _, unbroken = recording_order(partial(train, data, tmp_path / "one", settings))
     train_until(10, data, tmp_path / "two", settings)
     work = partial(on_rank, partial(resume_and_count, data, tmp_path / "two"))
@@ -173,6 +175,14 @@ def test_from_refuses_what_it_cannot_continue(colours, finished, tmp_path, setti
         train(colours, tmp_path, settings, from_run=finished)
     with pytest.raises(effnet.InputError, match="new folder"):
         train(colours, finished, settings, from_run=finished)
+
+
+def test_from_reads_the_sources_tensors_once_and_needs_a_name_for_its_folder(colours, finished, tmp_path):
+    with patch.object(store, "read_tensor_file", wraps=store.read_tensor_file) as read:
+        train(colours, tmp_path, {"schedule.epochs": 4}, from_run=finished)
+    assert [call.args[0] for call in read.call_args_list].count(finished / "last.ckpt") == 1
+    with pytest.raises(effnet.InputError, match="--out is empty"):
+        train(colours, " ", {"schedule.epochs": 4}, from_run=finished)
 
 
 def test_two_runs_cannot_share_a_folder(colours, tmp_path):

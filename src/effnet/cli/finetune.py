@@ -28,7 +28,7 @@ def finetune(
     as_json: options.AsJson = False,
 ) -> None:
     """Transfer a pretrained network to a data set. The same command resumes it."""
-    short = dict(data=data, epochs=epochs, batch_size=batch_size, resolution=resolution, seed=seed)  # noqa: C408
-    model = dict(variant=variant, weights=weights, protocol=protocol)  # noqa: C408
-    where = dict(config=config, out=out, devices=devices, workers=workers)  # noqa: C408
+    short = {"data": data, "epochs": epochs, "batch_size": batch_size, "resolution": resolution, "seed": seed}
+    where = {"config": config, "out": out, "devices": devices, "workers": workers}
+    model = {"variant": variant, "weights": weights, "protocol": protocol}
     run_and_print(api.finetune, dataset, settings, as_json, **short, **model, **where)

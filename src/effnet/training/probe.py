@@ -5,15 +5,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from effnet.data.augment.normalisation import normalise
 from effnet.data.batch import PADDING
-from effnet.data.eval_images import eval_loader
 from effnet.data.joined import Images
 from effnet.data.loader import Workers
 from effnet.data.order import class_weights
-from effnet.data.progress import progress
 from effnet.errors import InputError
-from effnet.inference.batches import eval_batch_size
+from effnet.inference.forward import split_outputs
 from effnet.machine import ranks
 from effnet.machine.console import say
 from effnet.models.stages import head_of
@@ -83,23 +80,15 @@ def _even_sample(labels: np.ndarray, most: int, seed: int) -> np.ndarray:
     return np.sort(by_class[np.argsort(turn, kind="stable")[: max(most, len(counts))]])
 
 
-@torch.no_grad()
 def _features(
     module: EfficientNetModule, images: Images, device: torch.device, workers: Workers
 ) -> tuple[Tensor, Tensor, dict[str, str]]:
     pre, network = module.card.preprocessing, module.state.ema
     features, labels = [], []
     unreadable: dict[str, str] = {}
-    # The classifier's input, whatever the model does before it.
-    classifier: nn.Module = network.get_classifier()  # type: ignore[operator]
-    hook = classifier.register_forward_pre_hook(lambda _layer, inputs: features.append(inputs[0]))
-    loader = eval_loader(images, pre, eval_batch_size(device, pre.resolution), workers, ranks.rank(), ranks.size())
-    with hook, progress("Features", " batches", len(loader)) as bar:
-        for batch in loader:
-            batch = batch.to(device)
-            network(normalise(batch.images, pre, torch.float32))
-            labels.append(batch.labels.clone())
-            unreadable |= batch.unreadable
-            bar.update()
+    for batch, output in split_outputs(network, images, pre, device, workers, "Features", features=True):
+        features.append(output)
+        labels.append(batch.labels.clone())
+        unreadable |= batch.unreadable
     all_labels = torch.cat(labels).cpu()
     return torch.cat(features).cpu()[all_labels != PADDING], all_labels[all_labels != PADDING], unreadable

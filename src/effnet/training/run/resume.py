@@ -10,7 +10,8 @@ from effnet.errors import InputError
 from effnet.machine import ranks
 from effnet.machine.console import say
 from effnet.models.initial import with_input_of
-from effnet.models.store import read_card, read_checkpoint
+from effnet.models.store import read_card
+from effnet.training.continuing import source_checkpoint
 from effnet.training.plan import Plan
 from effnet.training.run.folder import RunFolder
 from effnet.training.run.ledger import Ledger
@@ -34,17 +35,6 @@ def read_folder(folder: RunFolder) -> Stored | None:
         return Stored(found[1], found[0])
     folder.require_unused()
     return None
-
-
-def source_checkpoint(source: Path) -> dict[str, Any]:
-    """The checkpoint that `--from` names."""
-    found = (source, read_checkpoint(source)) if source.is_file() else RunFolder(source).newest_checkpoint()
-    if found is None or "optimizer" not in found[1]:
-        raise InputError(
-            f"--from needs a run folder with a last.ckpt, and {source} is not one. "
-            "To start from a model's weights alone, set model.weights."
-        )
-    return found[1]
 
 
 def continuation(source: Path, plan: Plan) -> dict[str, Any]:

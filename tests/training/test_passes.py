@@ -142,8 +142,8 @@ FUSED = {"machine.kernels": "fused", "machine.precision": "fp32", "schedule.batc
 def one_fused_block(monkeypatch):
     """The interpreter takes a second for each block."""
 
-    def fuse_one(network):
-        fusing.fuse(network.blocks[4])
+    def fuse_one(network, candidates):
+        fusing.fuse(network.blocks[4], candidates=candidates)
 
     monkeypatch.setattr(passes, "fuse", fuse_one)
 
@@ -191,7 +191,7 @@ def failure_to_compile(block):
 def test_a_faulty_route_gives_way_to_the_plain_one_and_says_why(colours, monkeypatch, capsys, fault, reason):
     hooks = []
     plain, _ = first_step(colours, FUSED | {"machine.kernels": "plain"}, DEVICE)
-    monkeypatch.setattr(passes, "fuse", lambda network: hooks.append(fault(network.blocks[1][0])))
+    monkeypatch.setattr(passes, "fuse", lambda network, **_: hooks.append(fault(network.blocks[1][0])))
     monkeypatch.setattr(passes, "unfuse", lambda network: [hook.remove() for hook in hooks])
     module, _ = first_step(colours, FUSED, DEVICE)
     assert module.route == "plain"
@@ -202,7 +202,7 @@ def test_a_faulty_route_gives_way_to_the_plain_one_and_says_why(colours, monkeyp
 
 @pytest.mark.parametrize("share", [1, 0.5])
 def test_in_bfloat16_half_a_gradient_is_told_from_rounding_noise(colours, monkeypatch, share):
-    def other_rounding(network):
+    def other_rounding(network, **_):
         for block in (block for stage in network.blocks for block in stage):
             hooks.append(block.register_forward_pre_hook(lambda _, inputs: inputs[0] * 1.003))
             hooks.append(block.conv_dw.weight.register_hook(lambda gradient: share * gradient))
@@ -234,7 +234,7 @@ def test_where_the_kernels_do_not_apply_the_run_says_why(colours, pretrained, mo
 @pytest.mark.parametrize("compiling", ["never", "always"])
 def test_b0_takes_the_graphed_fused_route_and_never_waits_for_the_gpu(colours, compiling):
     b0 = {"model.depth": 1, "model.width": 1, "model.resolution": 224, "schedule.batch_size": 32}
-    module, batch = first_step(colours, b0 | {"machine.compile": compiling}, DEVICE)
+    module, batch = first_step(colours, b0 | {"machine.compile": compiling, "machine.kernels": "fused"}, DEVICE)
     assert module.route == ("fused, compiled, CUDA graph" if compiling == "always" else "fused, CUDA graph")
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from effnet.config.augment import Augment
 from effnet.config.base import Probability, Rate, Section
 from effnet.config.model import Model
+from effnet.config.progressive import Progressive
 
 RECIPE_FORMAT = 1
 
@@ -142,6 +143,7 @@ class Recipe(Section):
     batch_norm: BatchNorm = BatchNorm()
     data: Data = Data()
     augment: Augment = Augment()
+    progressive: Progressive = Progressive()
     optimizer: Optimizer = Optimizer()
     schedule: Schedule = Schedule()
     loss: Loss = Loss()

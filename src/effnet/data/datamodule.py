@@ -12,8 +12,9 @@ from effnet.config.recipe import Recipe
 from effnet.data.eval_images import eval_loader
 from effnet.data.loader import Loader, Workers, choose_workers
 from effnet.data.order import Clock, Layout, MicroBatch, SampleOrder
+from effnet.data.progression import Progression
 from effnet.data.roles import Roles
-from effnet.data.train_images import TrainImages
+from effnet.data.train_images import StagedImages
 
 
 class Learner(Protocol):
@@ -34,7 +35,7 @@ class ImageDataModule(LightningDataModule):
         self._machine = machine
         self._pre = pre
         self.order = SampleOrder(clock, recipe.seed, roles.train.labels, recipe.data.balance)
-        self.images = TrainImages(roles.train, pre, recipe.augment, recipe.seed)
+        self.images = StagedImages(roles.train, Progression(recipe, pre, clock.total_steps), recipe.seed)
         self._workers: Workers | None = None
         self._train_loader: Loader | None = None
 

@@ -10,6 +10,7 @@ from effnet.data.batch import TrainBatch
 from effnet.data.decode import UnreadableImage
 from effnet.data.joined import Images
 from effnet.data.order import MicroBatch
+from effnet.data.progression import Progression
 
 
 class TrainImages(Dataset[TrainBatch]):
@@ -43,6 +44,17 @@ class TrainImages(Dataset[TrainBatch]):
         if batch.unreadable:
             _stand_in(batch, readable)
         return batch
+
+
+class StagedImages(Dataset[TrainBatch]):
+    """Each task's own step gives its size, so workers may run ahead into the next stage."""
+
+    def __init__(self, split: Images, progression: Progression, seed: int) -> None:
+        self._progression = progression
+        self._images = {each.steps: TrainImages(split, each.pre, each.augment, seed) for each in progression.stages}
+
+    def __getitem__(self, task: MicroBatch) -> TrainBatch:
+        return self._images[self._progression.at(task.step).steps][task]
 
 
 def _stand_in(batch: TrainBatch, readable: np.ndarray) -> None:

@@ -14,6 +14,7 @@ from effnet.data.augment.device import DeviceAugment
 from effnet.data.augment.normalisation import normalise
 from effnet.data.batch import EvalBatch, TrainBatch
 from effnet.data.order import Clock, Layout
+from effnet.data.progression import Progression
 from effnet.errors import InputError
 from effnet.inference.scores import Accuracy
 from effnet.machine import ranks
@@ -26,7 +27,7 @@ from effnet.training.sizing import Room, Sizing, choose_sizing
 from effnet.training.step.masks import Masks
 from effnet.training.step.norms import configure_norms
 from effnet.training.step.passes import Passes
-from effnet.training.step.routes import choose_route
+from effnet.training.step.routes import choose_route, work_ahead
 from effnet.training.step.state import TrainState
 
 
@@ -47,10 +48,12 @@ class EfficientNetModule(LightningModule):
         self.earlier_sizing: dict[str, Any] | None = None
         self.scores: dict[str, dict[str, float]] = {}
         """Of the last validation, for the `raw` and the `ema` weights."""
+        self.progression = Progression(recipe, self.card.preprocessing, clock.total_steps)
+        self._stage = self.progression.at(0)
         self._footprint = footprint(classifier.network, self.card.preprocessing.resolution)
         self.state = TrainState(classifier.network, recipe.optimizer)
         self._masks = Masks(self.state.network)
-        self._augment = DeviceAugment(self.card.preprocessing, recipe.augment)
+        self._augment = DeviceAugment(self._stage.pre, self._stage.augment)
         self._accuracy = nn.ModuleDict({kind: Accuracy(len(self.card.classes)) for kind in self.networks})
         self._passes: Passes | None = None
         self._sized_for: tuple[torch.device, int] | None = None
@@ -62,6 +65,11 @@ class EfficientNetModule(LightningModule):
     @property
     def layout(self) -> Layout:
         return self.sizing.layout
+
+    @property
+    def resolution(self) -> int:
+        """The side of the images that were last trained on. Validation is always at the card's."""
+        return self.progression.at(max(0, self.step - 1)).pre.resolution
 
     def forward(self, images: Tensor) -> Tensor:
         """The logits of the raw weights for normalised images."""
@@ -102,8 +110,12 @@ class EfficientNetModule(LightningModule):
                 self.log("train/loss", self.state.loss)
 
     def accumulate(self, batch: TrainBatch) -> None:
+        if (stage := self.progression.at(batch.step)) is not self._stage:
+            self.close()
+            self._stage, self._augment = stage, DeviceAugment(stage.pre, stage.augment)
         augmented = self._augment(batch.images, torch.as_tensor(batch.draws), DTYPES[self.precision])
-        starting = self._passes is None
+        if starting := self._passes is None:
+            self._masks.allocate(len(augmented.images), augmented.images.device, stage.strength)
         passes = self._passes = self._passes or Passes(
             self.state, self._masks, augmented.images, self.clock.batch, self.recipe.loss.label_smoothing
         )
@@ -125,7 +137,7 @@ class EfficientNetModule(LightningModule):
         self.close()
 
     def close(self) -> None:
-        """Frees the CUDA graph, whose buffers do not follow the module off the device."""
+        """Frees the CUDA graph and its buffers, which follow the module neither off the device nor to another size."""
         self._passes = None
 
     def validation_step(self, batch: EvalBatch) -> None:
@@ -172,10 +184,11 @@ class EfficientNetModule(LightningModule):
             self.state.load_optimizer_state(checkpoint["optimizer"])
 
     def _choose_route(self, passes: Passes) -> None:
-        images_left = (self.clock.total_steps - self.step) * self.clock.batch / self.layout.ranks
-        choice = choose_route(passes, self.machine, self.sizing, images_left * self._footprint.activations)
+        full_step = self.clock.batch / self.layout.ranks * self._footprint.activations
+        choice = choose_route(passes, self.machine, self.sizing, work_ahead(self.progression, self.step, full_step))
         self.route = str(choice.route)
-        say(f"Path:     {self.route}" + "".join(f"; {note}" for note in choice.notes))
+        size = f" at {self._stage.pre.resolution} px" if len(self.progression.stages) > 1 else ""
+        say(f"Path:     {self.route}{size}" + "".join(f"; {note}" for note in choice.notes))
 
     def _seed_other_layers(self, batch: TrainBatch) -> None:
         """For timm models with random layers that `Masks` does not take over."""

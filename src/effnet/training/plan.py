@@ -82,6 +82,8 @@ def build_parts(plan: Plan, machine: Machine, card: Card | None = None) -> tuple
     """With the `card` of a checkpoint, the recipe's initial weights are not fetched again."""
     recipe = plan.recipe
     start = Classifier(training_network(card, recipe), card) if card else initial_classifier(recipe, plan.index.classes)
+    if recipe.progressive.stages > 1 and getattr(start.network, "pretrained_cfg", {}).get("fixed_input_size"):
+        raise InputError(f"{start.card.architecture} takes images of one size only. Set progressive.stages=1.")
     card = start.card.with_values(origin=Origin(data=recipe.data, fingerprint=plan.index.fingerprint))
     data = ImageDataModule(recipe, machine, plan.roles, plan.clock, card.preprocessing)
     return EfficientNetModule(Classifier(start.network, card), recipe, machine, plan.clock), data

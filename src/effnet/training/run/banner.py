@@ -35,6 +35,9 @@ def announce(plan: Plan, module: EfficientNetModule, folder: RunFolder, device: 
         passes = f"{layout.accumulation} x {layout.device_batch} on each device"
         steps = f"{counted(clock.total_steps, 'step')} of {clock.batch:,} images ({passes})"
         lines += [("Schedule", f"{counted(clock.epochs, 'epoch')}, {steps}"), ("Norm", _describe_norm(module.sizing))]
+    if len(stages := module.progression.stages) > 1:
+        sides = ", ".join(f"{stage.pre.resolution} px from step {stage.steps.start:,}" for stage in stages)
+        lines.append(("Stages", f"{sides}; validation at {card.preprocessing.resolution} px"))
     for topic, text in lines:
         say(f"{topic + ':':<10}{printable(text)}")
 

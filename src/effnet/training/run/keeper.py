@@ -42,15 +42,18 @@ class Keeper(Callback):
         self._batches, self._batches_per_poll, self._last_poll = 0, 1, time.monotonic()
 
     def on_fit_start(self, trainer: Trainer, _module: LightningModule) -> None:
-        """The first pass may compile for minutes, and a stop must not wait for that."""
-        ranks.together(self._saver.wait)
-        self._stop_deferring()
+        self._before_compiling()
+
+    def on_train_batch_start(self, trainer: Trainer, _module: LightningModule, batch: Any, _i: int) -> None:
+        if batch.index == 0 and self._module.progression.changes_at(batch.step):
+            self._before_compiling()
 
     def on_train_batch_end(self, trainer: Trainer, _module: LightningModule, _out: Any, batch: Any, _i: int) -> None:
         module = self._module
         between_steps = cast(TrainBatch, batch).index == module.layout.accumulation - 1
-        self._count(batch, poll=between_steps and (self._save_is_due or module.clock.ends_round(module.step)))
-        if self._save_is_due and between_steps and not module.clock.ends_round(module.step):
+        ends_stage, ends_round = module.progression.changes_at(module.step), module.clock.ends_round(module.step)
+        self._count(batch, poll=between_steps and (self._save_is_due or ends_stage or ends_round))
+        if between_steps and (self._save_is_due or ends_stage) and not ends_round:
             self._save()
 
     def on_validation_batch_end(
@@ -96,6 +99,11 @@ class Keeper(Callback):
 
     def close(self) -> None:
         self._saver.close()
+        self._stop_deferring()
+
+    def _before_compiling(self) -> None:
+        """A stage's first pass may compile for minutes. All is saved by then, so a stop need not wait for it."""
+        ranks.together(self._saver.wait)
         self._stop_deferring()
 
     def _stop_deferring(self) -> None:

@@ -44,14 +44,18 @@ class Masks:
                 if isinstance(child, DropPath) and child.drop_prob and child.scale_by_keep:
                     self._masks.append(GivenMask(child.drop_prob, 1))
                     setattr(parent, name, self._masks[-1])
+        self._dropout: GivenMask | None = None
         if isinstance(network, EfficientNet) and network.drop_rate:
-            self._masks.append(GivenMask(network.drop_rate, network.classifier.in_features))
-            network.classifier.register_forward_pre_hook(self._masks[-1].before)
+            self._dropout = GivenMask(network.drop_rate, network.classifier.in_features)
+            self._masks.append(self._dropout)
+            network.classifier.register_forward_pre_hook(self._dropout.before)
             network.drop_rate = 0.0
         self._rates = self.factors = torch.empty(0, 0)
 
-    def allocate(self, images: int, device: torch.device) -> None:
-        rates = [mask.rate for mask in self._masks for _ in range(mask.columns)]
+    def allocate(self, images: int, device: torch.device, dropout_share: float) -> None:
+        rates: list[float] = []
+        for mask in self._masks:
+            rates += [mask.rate * (dropout_share if mask is self._dropout else 1)] * mask.columns
         self._rates = torch.tensor(rates, device=device)
         self.factors = torch.ones(images, len(rates), device=device)
         start = 0

@@ -15,6 +15,7 @@ from effnet.data.augment.device import Augmented
 from effnet.data.batch import TrainBatch
 from effnet.kernels.fuse import fuse, precompile, unfuse
 from effnet.machine.device import autocast
+from effnet.training.step.cpu_depthwise import use_strips
 from effnet.training.step.flat import in_memory_order, trainable
 from effnet.training.step.masks import Masks
 from effnet.training.step.state import TrainState
@@ -29,6 +30,8 @@ class Route:
     dtype: torch.dtype
     checkpointing: bool = False
     fused: bool = False
+    candidates: bool = False
+    """With the kernels that have not been timed on a GPU."""
     compiled: bool = False
     graphed: bool = False
 
@@ -38,18 +41,18 @@ class Route:
 
     def __str__(self) -> str:
         extras = {"compiled": self.compiled, "CUDA graph": self.graphed, "checkpointed": self.checkpointing}
-        return ", ".join(["fused" if self.fused else "plain", *(name for name, on in extras.items() if on)])
+        kernels = "candidate" if self.candidates else "fused" if self.fused else "plain"
+        return ", ".join([kernels, *(name for name, on in extras.items() if on)])
 
 
 class Passes:
     def __init__(self, state: TrainState, masks: Masks, like: Tensor, global_batch: int, smoothing: float) -> None:
-        """`like` has the shape, type and device of the images."""
+        """`like` has the shape, type and device of the images, for which the `masks` are allocated."""
         self.state = state
         self._masks, self._global_batch, self._smoothing = masks, global_batch, smoothing
         self._images = torch.empty_like(like)
         self._labels = torch.zeros(2, len(like), dtype=torch.long, device=like.device)
         self._label_weights = torch.zeros(2, len(like), device=like.device)
-        masks.allocate(len(like), like.device)
         self._parameters = list(trainable(state.network).values())
         self._gradients = state.weight_packing.slices(state.gradient)
         self.route = Route(like.dtype)
@@ -78,10 +81,13 @@ class Passes:
         if route.checkpointing != self.route.checkpointing:
             network.set_grad_checkpointing(route.checkpointing)  # type: ignore[operator]
         self.route = route
+        use_strips(network, route.is_plain and self._images.is_cpu)
         unfuse(network)
         if route.fused:
-            fuse(network)
+            fuse(network, candidates=route.candidates)
             precompile(network, route.dtype)
+        if route.compiled:
+            torch.compiler.reset()  # Earlier stages and runs would count towards its limit on recompiling.
         self._forward = torch.compile(network, dynamic=False) if route.compiled else network
         if route.graphed:
             # On other inputs, so that a graph which had copied one would fail the comparison.

@@ -64,7 +64,7 @@ def size() -> int:
 
 def add_up(tensor: torch.Tensor) -> torch.Tensor:
     """Sums `tensor` over the ranks, in place."""
-    if size() > 1:
+    if dist.is_initialized():
         dist.all_reduce(tensor)
     return tensor
 

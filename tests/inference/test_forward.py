@@ -1,6 +1,7 @@
 """The folded network, and the stream of batches through it, against timm's plain one."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 import timm
@@ -12,7 +13,8 @@ from effnet.config.augment import Preprocessing
 from effnet.inference import forward, onednn
 from effnet.inference.folding import folded
 from effnet.inference.latency import latency
-from tests.inference.helpers import tiny_network
+from effnet.models.build import build_network, variant_card
+from tests.inference.helpers import CLASSES, TINY, enliven, tiny_network
 
 CPU = torch.device("cpu")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -99,6 +101,14 @@ def test_same_padding_holds_at_any_size(size, kernel, stride, groups):
     expected = nn.functional.silu(conv(images))
     left = onednn.absorb(conv, nn.SiLU())
     torch.testing.assert_close(left(conv(images)), expected)
+
+
+def test_a_pooled_shortcut_survives_folding():
+    stages = tuple(replace(stage, skip="pooling", layers=2) for stage in TINY.base.stages)
+    card = variant_card(replace(TINY, depth=1, base=replace(TINY.base, stages=stages)), CLASSES)
+    network = enliven(build_network(card))
+    require_as_exact_as_plain(fast := folded(network), network)
+    assert not norms(fast) and fast.blocks[1][1]._forward_hooks
 
 
 def test_hooks_and_subclasses_see_what_they_would_without_folding():

@@ -39,6 +39,15 @@ def test_bad_files_are_reported_in_their_place_and_lose_no_other_result(model, t
             require_prediction_of(photo(n), result)
 
 
+def test_a_long_job_answers_as_timm_does(model, tmp_path):
+    write(tmp_path, {f"in/{n:02}.png": photo_file(n) if n != 5 else b"" for n in range(21)})
+    results = effnet.load(model, device="cpu").predict("in")
+    assert ["error" in result for result in results] == [n == 5 for n in range(21)]
+    for n, result in enumerate(results):
+        if n != 5:
+            require_prediction_of(photo(n), result)
+
+
 def test_folders_and_globs_give_their_photos_and_no_clutter(model, tmp_path):
     photos = ["in/[a].png", "in/b.PNG", "in/deep/c.png"]
     clutter = ["in/.DS_Store", "in/._b.PNG", "in/__MACOSX/b.png", "in/notes.txt", "in/Thumbs.db"]

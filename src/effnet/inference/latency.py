@@ -12,6 +12,7 @@ from effnet.inference.forward import torch_threads
 
 WARM_UP_RUNS = 2
 RUNS = 9
+PAPER_RUNS = 20
 
 
 def latency(network: nn.Module, resolution: int, device: torch.device, threads: int | None = None) -> float:

@@ -23,7 +23,7 @@ def absorb(conv: nn.Conv2d, activation: nn.Module) -> nn.Module:
 
 
 class PackedConv(nn.Conv2d):
-    """Calls the operators that torch.compile would, which spares its half minute of compiling."""
+    """Calls the operators that torch.compile would, without its compiler or its wait."""
 
     same: bool
     activation: str
@@ -33,7 +33,8 @@ class PackedConv(nn.Conv2d):
         if not self.same:
             return self._convolve(x, list(self.padding))
         if self.groups == 1:
-            return self._convolve(pad_same(x, self.kernel_size, self.stride, self.dilation), [0, 0])
+            padded = pad_same(x, list(self.kernel_size), list(self.stride), list(self.dilation))
+            return self._convolve(padded, [0, 0])
         # A padded copy of a wide input costs as much as its depthwise convolution. Uneven padding gives the same
         # windows as even padding that is one stride wider, less the first output.
         (rows, row_padding), (columns, column_padding) = (self._same_windows(x, axis) for axis in (0, 1))

@@ -49,20 +49,22 @@ def _predict_on_rank(model: str, sources: list[Source], top: int, machine: Machi
 def predict(model: Classifier, sources: Sequence[Source], top: int) -> list[Result]:
     if not isinstance(top, int) or top < 1:
         raise InputError(f"top is {top!r}, and must be a whole number of 1 or more.")
-    pre = model.card.preprocessing
-    decoded = view_batches(sources, pre, eval_batch_size(model.device, pre.resolution))
-    batches = ((views, _stacked(views, pre.resolution).to(model.device)) for views in decoded)
     results: list[Result] = []
     with progress("Predicting", " images", len(sources)) as bar:
         bar.disable = ranks.rank() != 0
-        for views, logits in outputs(model.network, pre, model.device, batches, len(sources)):
-            for view, ranked in zip(views, _ranked(logits.cpu(), model.card.classes, top), strict=True):
-                file = file_of(sources[len(results)])
-                results.append({"file": file, "predictions": [] if isinstance(view, str) else ranked})
-                if not results[-1]["predictions"]:
-                    results[-1]["error"] = view if isinstance(view, str) else not_finite(file)
-            bar.update(len(views))
+        for batch in result_batches(model, sources, top):
+            results += batch
+            bar.update(len(batch))
     return results
+
+
+def result_batches(model: Classifier, sources: Sequence[Source], top: int) -> Iterator[list[Result]]:
+    pre, files = model.card.preprocessing, map(file_of, sources)
+    decoded = view_batches(sources, pre, eval_batch_size(model.device, pre.resolution))
+    batches = ((views, _stacked(views, pre.resolution).to(model.device)) for views in decoded)
+    for views, logits in outputs(model.network, pre, model.device, batches, len(sources)):
+        ranked = _ranked(logits.cpu(), model.card.classes, top)
+        yield [_result(next(files), view, best) for view, best in zip(views, ranked, strict=True)]
 
 
 def not_finite(file: str | None) -> str:
@@ -86,6 +88,12 @@ def deliver(results: list[Result], table: Path | None) -> list[Result]:
     if table and is_first_rank():
         _write_table(table, results)
     return results
+
+
+def _result(file: str | None, view: View, ranked: list[dict[str, Any]]) -> Result:
+    if ranked and not isinstance(view, str):
+        return {"file": file, "predictions": ranked}
+    return {"file": file, "predictions": [], "error": view if isinstance(view, str) else not_finite(file)}
 
 
 def _stacked(views: list[View], side: int) -> Tensor:

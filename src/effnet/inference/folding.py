@@ -4,11 +4,18 @@ import copy
 from itertools import chain
 
 import torch
+import torch.nn.functional as F
 from timm.layers import BatchNormAct2d, Conv2dSame, ConvNormAct
 from timm.models import EfficientNet, MobileNetV3, ResNet
-from timm.models._efficientnet_blocks import ConvBnAct, DepthwiseSeparableConv, EdgeResidual, InvertedResidual
+from timm.models._efficientnet_blocks import (
+    ConvBnAct,
+    DepthwiseSeparableConv,
+    EdgeResidual,
+    InvertedResidual,
+    SqueezeExcite,
+)
 from timm.models.resnet import BasicBlock, Bottleneck
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from effnet.inference import onednn
@@ -40,7 +47,19 @@ def folded(network: nn.Module) -> nn.Module:
                 conv, norm = _child(parent, conv_name), _child(parent, norm_name)
                 if _can_fold(conv, norm):
                     parent.set_submodule(norm_name, _fold(conv, norm))  # type: ignore[arg-type]
+            if type(gate := _child(parent, "se")) is SqueezeExcite and not _watched(*parent.children()):
+                gate.__class__ = InPlaceGate
     return network
+
+
+class InPlaceGate(SqueezeExcite):
+    """In timm's blocks nothing else reads its input. A matrix product is quicker than a convolution of one pixel."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        narrow, widen = self.conv_reduce, self.conv_expand
+        hidden = self.act1(F.linear(x.mean((2, 3)), narrow.weight.flatten(1), narrow.bias)[:, :, None, None])
+        gate = self.gate(F.linear(hidden.flatten(1), widen.weight.flatten(1), widen.bias)[:, :, None, None])
+        return x.mul_(gate) if x.is_contiguous(memory_format=torch.channels_last) else x * gate
 
 
 def _child(parent: nn.Module, name: str) -> nn.Module:
@@ -53,8 +72,11 @@ def _child(parent: nn.Module, name: str) -> nn.Module:
 def _can_fold(conv: nn.Module, norm: nn.Module) -> bool:
     if type(conv) not in (nn.Conv2d, Conv2dSame) or type(norm) not in (nn.BatchNorm2d, BatchNormAct2d):
         return False
-    watched = any(layer._forward_hooks or layer._forward_pre_hooks for layer in (conv, *norm.modules()))
-    return not (watched or norm.training or norm.running_mean is None)
+    return not (_watched(conv, norm) or norm.training or norm.running_mean is None)
+
+
+def _watched(*modules: nn.Module) -> bool:
+    return any(layer._forward_hooks or layer._forward_pre_hooks for module in modules for layer in module.modules())
 
 
 def _fold(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> nn.Module:

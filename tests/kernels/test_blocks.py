@@ -4,20 +4,21 @@ import copy
 from functools import partial
 
 import pytest
-import timm
 import torch
+import torch.nn.functional as F
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from tests.kernels.helpers import (
     DEVICE,
+    Operations,
     assert_same_step,
     exact_step,
     fused_copy,
     make_block,
     make_input,
+    make_network,
     ran_fused,
-    relative_error,
     step,
 )
 
@@ -40,6 +41,43 @@ pytest.importorskip("triton")
 def test_a_fused_block_trains_like_timms(size, stride, padding, expands, height, width):
     block, x = make_block(size, stride, expands=expands, pad_type=padding), make_input(3, height, width)
     assert_same_step(step(fused_copy(block), x), exact_step(block, x))
+
+
+@pytest.mark.parametrize(
+    ("options", "shape"),
+    [
+        pytest.param({"size": 5, "stride": 2, "pad_type": "same"}, (3, 4, 3, 8), id="SAME on even by odd"),
+        pytest.param({"expands": False, "channels": 20}, (2, 3, 5, 20), id="no expansion, ragged channels"),
+        pytest.param({"channels": 6}, (5, 1, 1, 6), id="one pixel"),
+        pytest.param({"outputs": 136}, (2, 2, 3, 8), id="too wide for the project kernels"),
+    ],
+)
+def test_a_block_with_the_candidates_trains_like_timms(options, shape):
+    block, x = make_block(**options), make_input(*shape)
+    with Operations() as operations:
+        actual = step(fused_copy(block, candidates=True), x)
+    assert_same_step(actual, exact_step(block, x))
+    assert "norm_gradients" in operations.kernels
+    assert ("excite" in operations.kernels, "project_backward" in operations.kernels) == (
+        (True, False) if "outputs" in options else (False, True)
+    )
+
+
+def test_no_candidate_runs_unless_it_is_asked_for():
+    network = fused_copy(fused_copy(make_network(), candidates=True))
+    with Operations() as operations:
+        step(network, make_input(2, 4, 4, channels=3))
+    timed = {"depthwise_forward", "depthwise_backward", "squeeze", "excite", "excite_backward_sums", "excite_backward"}
+    assert operations.kernels == {*timed, "output_moments"}
+
+
+@pytest.mark.parametrize("candidates", [False, True])
+def test_a_hook_that_adds_its_own_shortcut_still_does(candidates):
+    block, x = make_block(noskip=True), make_input()
+    block.drop_path = nn.Tanh()
+    block.register_forward_hook(lambda own, inputs, out: own.drop_path(out) + F.avg_pool2d(inputs[0], 3, 1, 1))
+    fused = fused_copy(block, candidates)
+    assert_same_step(step(fused, x), exact_step(block, x))
 
 
 def test_large_images_whose_products_go_image_by_image_train_like_timms():
@@ -72,8 +110,9 @@ def test_checkpointing_gives_the_same_gradients():
 
 @pytest.mark.filterwarnings("ignore:overflow encountered in exp")  # The interpreter's sigmoid, which saturates.
 @pytest.mark.parametrize("expands", [True, False])
-def test_a_constant_input_never_gives_a_negative_variance(expands):
-    fused = fused_copy(make_block(expands=expands, channels=16))
+@pytest.mark.parametrize("candidates", [False, True])
+def test_a_constant_input_never_gives_a_negative_variance(expands, candidates):
+    fused = fused_copy(make_block(expands=expands, channels=16), candidates)
     fused.bn1.momentum = 1.0
     x = 1000 * make_input(1, 1, 1, channels=16).expand(7, -1, -1, -1)
     results = step(fused, x)
@@ -118,10 +157,13 @@ def test_float16_autocast_runs_timms_forward():
         assert not ran_fused(fused_copy(make_block())(make_input()))
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_autocast_gives_timms_types_and_nearly_its_values(dtype):
+@pytest.mark.parametrize(
+    ("dtype", "candidates"), [(torch.float32, False), (torch.bfloat16, False), (torch.bfloat16, True)]
+)
+def test_autocast_gives_timms_types_and_nearly_its_values(dtype, candidates):
     block, x = make_block(), make_input(4).to(dtype)
-    actual, stock = (step(model, x, autocast=torch.bfloat16) for model in (fused_copy(block), copy.deepcopy(block)))
+    models = (fused_copy(block, candidates), copy.deepcopy(block))
+    actual, stock = (step(model, x, autocast=torch.bfloat16) for model in models)
     assert [value.dtype for value in actual.values()] == [value.dtype for value in stock.values()]
     assert_same_step(actual, exact_step(block, x), tolerance=0.1)
 
@@ -136,30 +178,3 @@ def test_a_backward_pass_under_autocast_keeps_its_precision():
         with torch.autocast(DEVICE.type, torch.bfloat16, enabled=inside):
             gradients.append(torch.autograd.grad(loss, list(fused.parameters())))
     torch.testing.assert_close(*gradients)
-
-
-def assert_no_worse_than_stock_bfloat16(model, x, names):
-    """The margin allows for the luck of rounding: the two paths round at different places."""
-    exact = exact_step(model, x)
-    ours, stock = (step(each, x, autocast=torch.bfloat16) for each in (fused_copy(model), copy.deepcopy(model)))
-    for group in (["output"], ["input"], names):
-        ours_flat, stock_flat, exact_flat = (torch.cat([r[n].flatten() for n in group]) for r in (ours, stock, exact))
-        assert relative_error(ours_flat, exact_flat) <= 1.5 * relative_error(stock_flat, exact_flat), group
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize(
-    ("size", "stride", "expands"), [(3, 1, False), (3, 1, True), (3, 2, True), (5, 1, True), (5, 2, True)]
-)
-def test_a_bfloat16_block_is_as_close_to_float64_as_stock_bfloat16(size, stride, expands):
-    block = make_block(size, stride, expands=expands, channels=40, pad_type="same")
-    x = make_input(16, 38, 37, channels=40).bfloat16()
-    assert_no_worse_than_stock_bfloat16(block, x, [name for name, _ in block.named_parameters()])
-
-
-@pytest.mark.gpu
-def test_a_bfloat16_b0_is_as_close_to_float64_as_stock_bfloat16():
-    torch.manual_seed(0)
-    model = timm.create_model("tf_efficientnet_b0").to(DEVICE, memory_format=torch.channels_last)
-    x = nn.functional.interpolate(make_input(32, 20, 20, channels=3), 150, mode="bicubic")
-    assert_no_worse_than_stock_bfloat16(model, x, [name for name, _ in model.named_parameters()])

@@ -6,7 +6,17 @@ import pytest
 import torch
 from torch import nn
 
-from tests.kernels.helpers import DEVICE, assert_same_step, exact_step, fused_copy, make_block, make_input, step
+from tests.kernels.helpers import (
+    DEVICE,
+    assert_same_step,
+    exact_step,
+    fused_copy,
+    inference_copy,
+    make_block,
+    make_input,
+    make_network,
+    step,
+)
 
 launches = pytest.importorskip("effnet.kernels.launches", reason="needs Triton", exc_type=ModuleNotFoundError)
 
@@ -25,7 +35,7 @@ def launched(monkeypatch):
     found, run = [], launches.Launch.run
 
     def record(launch):
-        found.append((launch.describe(), [tensor.dtype for tensor in launch.inputs]))
+        found.append((launch.describe(), [tensor.dtype for tensor in launch.inputs if tensor is not None]))
         return run(launch)
 
     monkeypatch.setattr(launches.Launch, "run", record)
@@ -65,11 +75,28 @@ def test_compiling_under_autocast_lowers_no_kernels_precision(launched):
     assert launched[6:] == launched[:6]
 
 
+def test_a_network_with_the_candidates_compiles_to_one_graph_that_trains_like_timms(launched):
+    network, x = make_network(), make_input(2, 6, 5, channels=3)
+    fused = alias_into_flat_buffers(fused_copy(network, candidates=True))
+    compiled = torch.compile(fused, backend="aot_eager", fullgraph=True)
+    assert_same_step(step(fused, x, call=compiled), exact_step(network, x))
+    assert {"norm_backward", "project_backward", "excite_backward"} <= {name.split()[0] for name, _ in launched}
+
+
+@torch.no_grad()
+def test_inference_compiles_to_one_graph(launched):
+    block, x = make_block().eval(), make_input()
+    out = torch.compile(inference_copy(block), backend="aot_eager", fullgraph=True)(x)
+    assert_same_step({"output": out}, {"output": block.double()(x.double())})
+    assert len(launched) == 6
+
+
 @pytest.mark.gpu
-def test_a_compiled_step_replayed_from_a_cuda_graph_trains_like_timms():
-    model, x = two_blocks(), make_input(8, 30, 31)
-    fused = alias_into_flat_buffers(fused_copy(model))
-    compiled, given = torch.compile(fused, fullgraph=True), torch.randn_like(x)
+@pytest.mark.parametrize(("candidates", "compiles"), [(False, True), (True, True), (True, False)])
+def test_a_step_replayed_from_a_cuda_graph_trains_like_timms(candidates, compiles):
+    model, x = make_network().requires_grad_(), make_input(8, 60, 61, channels=3)
+    fused = alias_into_flat_buffers(fused_copy(model, candidates))
+    compiled, given = torch.compile(fused, fullgraph=True, disable=not compiles), torch.randn_like(x)
 
     def gradients(network, images):
         return torch.autograd.grad(network(images).sin().sum(), list(network.parameters()))

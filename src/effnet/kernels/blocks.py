@@ -1,13 +1,24 @@
-"""timm's two MBConv blocks with a forward that trains through the kernels."""
+"""timm's two MBConv blocks and its EfficientNet, with a forward that goes through the kernels."""
 
 from typing import Any
 
 import torch
+from timm.models import EfficientNet
 from timm.models._efficientnet_blocks import DepthwiseSeparableConv, InvertedResidual
 from torch import Tensor, nn
 
-from effnet.kernels.functions import DepthwiseExcite, Expand, Project, pixel_count, scale_and_shift, without_autocast
-from effnet.kernels.support import DTYPES, Fused, Parts, interpreted, leading_pad, norms_of, parts_of, unsupported_norm
+from effnet.kernels import branches
+from effnet.kernels.functions import without_autocast
+from effnet.kernels.support import (
+    DTYPES,
+    Fused,
+    head_pools,
+    interpreted,
+    norms_of,
+    parts_of,
+    stem_folds,
+    unsupported_norm,
+)
 from effnet.kernels.tiling import addressable, cdiv
 
 _INTERPRETED = interpreted()
@@ -23,78 +34,69 @@ class FusedInvertedResidual(Fused, InvertedResidual):
 class FusedDepthwiseSeparableConv(Fused, DepthwiseSeparableConv):
     plain_class = DepthwiseSeparableConv
 
+    def forward(self, x: Tensor, stem_norm: Any = None) -> Tensor:
+        """With `stem_norm`, that comes first."""
+        return _forward(self, x, stem_norm)
+
+
+class FusedEfficientNet(Fused, EfficientNet):
+    plain_class = EfficientNet
+
     def forward(self, x: Tensor) -> Tensor:
-        return _forward(self, x)
+        if not self.training or self.grad_checkpointing:
+            return EfficientNet.forward(self, x)
+        x = self.conv_stem(x)
+        if stem_folds(self):
+            stages: list[Any] = list(self.blocks)
+            first, *others = stages[0]
+            x = first(x, self.bn1)
+            for layer in (*others, *stages[1:]):
+                x = layer(x)
+        else:
+            x = self.blocks(self.bn1(x))
+        x = self.conv_head(x)
+        if head_pools(self) and _norms_apply([self.bn2], True) and _input_applies(x, x.dtype, 1, x.shape[1]):
+            return self.forward_head(branches.pool(self.bn2, x.permute(0, 2, 3, 1).contiguous())[:, :, None, None])
+        return self.forward_head(self.bn2(x))
 
 
 FUSED_CLASSES: dict[type[nn.Module], Any] = {
-    fused.plain_class: fused for fused in (FusedInvertedResidual, FusedDepthwiseSeparableConv)
+    fused.plain_class: fused for fused in (FusedInvertedResidual, FusedDepthwiseSeparableConv, FusedEfficientNet)
 }
 
 
-def _forward(block: Any, x: Tensor) -> Tensor:
-    parts = parts_of(block)
+def _forward(block: Any, x: Tensor, stem_norm: Any = None) -> Tensor:
+    parts = parts_of(block, stem_norm)
     dtype = torch.get_autocast_dtype(x.device.type) if torch.is_autocast_enabled(x.device.type) else x.dtype
-    if not (block.training and _kernels_apply(parts, x, dtype)):
-        return block.plain_class.forward(block, x)
+    in_mode = not (block.training or torch.is_grad_enabled()) if block.inference else block.training
+    widest = max(parts.depthwise.out_channels, parts.project.out_channels)
+    stride = parts.depthwise.stride[0]
+    if not (in_mode and _norms_apply(norms_of(parts), block.training) and _input_applies(x, dtype, stride, widest)):
+        return block.plain_class.forward(block, x if stem_norm is None else stem_norm(x))
     with without_autocast(x):
-        z, scale, shift = _expand(parts, x.to(dtype).permute(0, 2, 3, 1).contiguous())
-        excited = _depthwise_excite(parts, block.se, z, scale, shift)
-        out = Project.apply(excited, parts.project.weight.flatten(1)).permute(0, 3, 1, 2)
+        pixels = x.to(dtype).permute(0, 2, 3, 1).contiguous()
+        if block.inference:
+            # timm adds a wider input without rounding it, so the kernel leaves that sum alone.
+            inside = block.has_skip and x.dtype == dtype
+            out = branches.infer(parts, pixels, inside).permute(0, 3, 1, 2)
+            return out + x if block.has_skip and not inside else out
+        out = branches.train(parts, pixels, block.candidates).permute(0, 3, 1, 2)
     out = parts.project_norm(out)
     return block.drop_path(out) + x if block.has_skip else out
 
 
-def _kernels_apply(parts: Parts, x: Tensor, dtype: torch.dtype) -> bool:
-    """The conditions that can change after `fuse`: the norms' state, and the input's device, type and size."""
-    for norm in norms_of(parts):
-        if not norm.training or unsupported_norm(norm) or norm.weight.dtype != torch.float32:
-            return False
+def _norms_apply(norms: list[Any], training: bool) -> bool:
+    """A norm can be frozen, replaced or converted after `fuse`."""
+    return all(
+        norm.training == training and not unsupported_norm(norm) and norm.weight.dtype == torch.float32
+        for norm in norms
+    )
+
+
+def _input_applies(x: Tensor, dtype: torch.dtype, stride: int, channels: int) -> bool:
     if not (x.is_cuda or _INTERPRETED) or dtype not in DTYPES:
         return False
     images, _, height, width = x.shape
-    stride = parts.depthwise.stride[0]
     if images * cdiv(height, stride) * cdiv(width, stride) < 2:  # No variance to take; PyTorch says so.
         return False
-    return addressable(images, height * width, parts.depthwise.out_channels)
-
-
-def _expand(parts: Parts, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The depthwise convolution's input before its batch norm, and that norm's scale and shift."""
-    norm = parts.expand_norm
-    if parts.expand is None or norm is None:
-        return x, torch.ones_like(parts.depthwise_norm.weight), torch.zeros_like(parts.depthwise_norm.weight)
-    z, mean, variance = Expand.apply(x, parts.expand.weight.flatten(1))
-    _track(norm, mean, variance, pixel_count(z))
-    scale, shift = scale_and_shift(norm.weight, norm.bias, mean, (variance + norm.eps).rsqrt())
-    return z, scale, shift
-
-
-def _depthwise_excite(parts: Parts, se: Any, z: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-    conv, norm = parts.depthwise, parts.depthwise_norm
-    out, mean, variance = DepthwiseExcite.apply(
-        z,
-        scale,
-        shift,
-        conv.weight,
-        norm.weight,
-        norm.bias,
-        se.conv_reduce.weight.flatten(1),
-        se.conv_reduce.bias,
-        se.conv_expand.weight.flatten(1),
-        se.conv_expand.bias,
-        norm.eps,
-        conv.stride[0],
-        leading_pad(conv, z.shape[1]),
-        leading_pad(conv, z.shape[2]),
-        parts.expand is not None,
-    )
-    _track(norm, mean, variance, pixel_count(out))
-    return out
-
-
-@torch.no_grad()
-def _track(norm: Any, mean: Tensor, variance: Tensor, count: int) -> None:
-    norm.running_mean.lerp_(mean, norm.momentum)
-    norm.running_var.lerp_(variance * (count / (count - 1)), norm.momentum)
-    norm.num_batches_tracked.add_(1)
+    return addressable(images, height * width, channels)

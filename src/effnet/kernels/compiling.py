@@ -1,47 +1,76 @@
 """Compiling a model's kernels before its first step."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
 import triton
-from torch import nn
+from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from effnet.kernels import launches
+from effnet.kernels import branches, ops
+from effnet.kernels.blocks import FusedEfficientNet
 from effnet.kernels.launches import Launch
-from effnet.kernels.support import Fused, leading_pad, parts_of
+from effnet.kernels.support import BLOCKS, Fused, Parts, head_pools, parts_of, stem_folds
+from effnet.kernels.tiling import cdiv
 
 MOST_THREADS = 8  # About a tenth of a compilation holds Python's global lock, so more would mostly wait.
 
 
-def model_launches(model: nn.Module, dtype: torch.dtype) -> list[Launch]:
-    """One launch of each kernel that a fused model needs for square images of any size, in batches of any size."""
-    blocks = [block for block in model.modules() if isinstance(block, Fused)]
-    return list({launch.describe(): launch for block in blocks for launch in _block_launches(block, dtype)}.values())
+class _Recorder(TorchDispatchMode):
+    """Notes one launch of each distinct kernel that the operators under it need."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.launches: dict[str, Launch] = {}
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if build := ops.BUILDERS.get(func.name()):
+            launch = build(*args)
+            self.launches[launch.describe()] = launch
+        return func(*args, **(kwargs or {}))
 
 
-def _block_launches(block: Any, dtype: torch.dtype) -> list[Launch]:
-    parts = parts_of(block)
-    conv = parts.depthwise
-    # Only types and the channel count are compiled in, so one pixel stands for every activation.
-    pixel = torch.empty(1, 1, 1, conv.out_channels, dtype=dtype, device="meta")
-    taps = torch.empty(conv.kernel_size[0] ** 2, conv.out_channels, dtype=torch.float32, device="meta")
-    row = taps[0]
-    found = []
-    for pad in sorted({leading_pad(conv, side) for side in (1, 2)}):
-        arguments = (pixel, row, row, taps, conv.stride[0], pad, pad, parts.expand is not None)
-        found += [launches.depthwise_forward(*arguments), launches.depthwise_backward(pixel, *arguments)]
-    return [
-        *found,
-        launches.squeeze(pixel, row, row),
-        launches.excite(pixel, row, row, row),
-        launches.excite_backward_sums(pixel, row, row, pixel),
-        launches.excite_backward(pixel, row, row, pixel, row, row, row, row),
-    ]
+def model_launches(model: nn.Module, dtype: torch.dtype, side: int) -> list[Launch]:
+    """One launch of each kernel that a fused model needs for square images, found by running its blocks without data.
+
+    The modules are taken to run in the order of their definition, and only convolutions to shrink the image.
+    """
+    network: Any = model
+    has_ends = isinstance(model, FusedEfficientNet) and not network.grad_checkpointing
+    after_stem = network.blocks[0][0] if has_ends and stem_folds(model) else None
+    distinct: dict[tuple[str, int], tuple[Any, Parts, int]] = {}
+    for module in model.modules():
+        if isinstance(module, Fused) and isinstance(module, BLOCKS):
+            parts = parts_of(module, network.bn1 if module is after_stem else None)
+            distinct[f"{parts} {module.has_skip}", side] = module, parts, side
+        elif isinstance(module, nn.Conv2d):
+            side = cdiv(side, module.stride[0])
+
+    def pixels(side: int, channels: int) -> Tensor:
+        return torch.empty(2, side, side, channels, dtype=dtype, device="meta", requires_grad=True)
+
+    with torch.inference_mode(False), torch.enable_grad(), _Recorder() as recorder:
+        for block, parts, block_side in distinct.values():
+            x = pixels(block_side, (parts.expand or parts.depthwise).in_channels)
+            if block.inference:
+                branches.infer(Parts(*map(_without_data, parts)), x, block.has_skip)
+            else:
+                branches.train(Parts(*map(_without_data, parts)), x, block.candidates).sum().backward()
+        if has_ends and head_pools(model):
+            branches.pool(_without_data(network.bn2), pixels(side, network.bn2.num_features)).sum().backward()
+    return list(recorder.launches.values())
+
+
+def _without_data(layer: nn.Module | None) -> Any:
+    tensors = [] if layer is None else [*layer.parameters(), *layer.buffers()]
+    return copy.deepcopy(layer, {id(tensor): torch.empty_like(tensor, device="meta") for tensor in tensors})
 
 
 def compile_all(wanted: list[Launch]) -> None:
     """Fill Triton's caches, in memory and on disk. Raises the first failure."""
     with ThreadPoolExecutor(MOST_THREADS) as threads, triton.AsyncCompileMode(threads):
-        for launch in wanted:
+        # Large filters take the longest, so they must not be left for last.
+        for launch in sorted(wanted, key=lambda launch: -launch.constants.get("K", 0)):
             launch.compile()

@@ -1,12 +1,14 @@
 """Switching a model's MBConv blocks to the fused kernels and back. Importing this does not import Triton."""
 
 import importlib.util
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+from timm.models import EfficientNet
 from torch import nn
 
-from effnet.kernels.support import BLOCKS, DTYPES, Fused, interpreted, unsupported
+from effnet.kernels.support import BLOCKS, DTYPES, Block, Fused, interpreted, unfoldable, unsupported
 
 OLDEST_GPU = (8, 0)  # The first with bfloat16.
 
@@ -40,35 +42,57 @@ def fuse(model: nn.Module, *, candidates: bool = False) -> Fusion:
     """Make each supported block of `model` train through the kernels, in place.
 
     Only the block's class changes, so its parameters, buffers and state dict stay, and a copy is fused too.
-    `candidates` adds the kernels that have not been timed on a GPU.
+    `candidates` adds the kernels that have not been timed on a GPU, which also take an EfficientNet's stem and head.
     """
-    from effnet.kernels.blocks import FUSED_CLASSES
+    fusion = _switch(model, unsupported, candidates=candidates, inference=False)
+    if candidates and type(model) is EfficientNet:
+        _give_class(model, candidates=True, inference=False)
+    return fusion
 
+
+def fuse_for_inference(network: nn.Module) -> Fusion:
+    """Make each supported block of `network` predict through the kernels, in place. A candidate: it is not timed.
+
+    They run in eval mode with gradients off, and fold the batch norms at each call, so the weights may change.
+    """
+    return _switch(network, unfoldable, candidates=True, inference=True)
+
+
+def _switch(model: nn.Module, obstacle: Callable[[Block], str | None], **modes: bool) -> Fusion:
     unfuse(model)
     fused, plain = 0, {}
     for name, block in model.named_modules():
         if not isinstance(block, BLOCKS):
             continue
-        if reason := unsupported(block):
+        if reason := obstacle(block):
             plain[name] = reason
         else:
-            block.__class__ = FUSED_CLASSES[type(block)]
-            vars(block)["candidates"] = candidates
+            _give_class(block, **modes)
             fused += 1
     return Fusion(fused, plain)
 
 
+def _give_class(module: nn.Module, **modes: bool) -> None:
+    from effnet.kernels.blocks import FUSED_CLASSES
+
+    module.__class__ = FUSED_CLASSES[type(module)]
+    vars(module).update(modes)
+
+
 def unfuse(model: nn.Module) -> None:
-    """Give each fused block of `model` its timm class back."""
+    """Give `model` and its blocks their timm classes back."""
     for block in model.modules():
         if isinstance(block, Fused):
-            del block.candidates
+            del block.candidates, block.inference
             block.__class__ = block.plain_class
 
 
-def precompile(model: nn.Module, dtype: torch.dtype) -> None:
-    """Compile a fused model's kernels for the current GPU in parallel, instead of one by one in the first step."""
+def precompile(model: nn.Module, dtype: torch.dtype, side: int = 224) -> None:
+    """Compile a fused model's kernels for the current GPU in parallel, instead of one by one in the first step.
+
+    `side` is that of the square images. Their number does not matter.
+    """
     from effnet.kernels.compiling import compile_all, model_launches
 
     if not interpreted():
-        compile_all(model_launches(model, dtype))
+        compile_all(model_launches(model, dtype, side))

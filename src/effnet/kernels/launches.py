@@ -4,7 +4,7 @@ Building a launch reads no data, so the same code serves running, tracing and co
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -18,20 +18,20 @@ from effnet.kernels.tiling import BACKWARD_TILINGS, FORWARD_TILINGS, SPAN_TILING
 class Launch:
     kernel: Any
     grid: tuple[int, ...]
-    inputs: tuple[Tensor, ...]
+    inputs: tuple[Tensor | None, ...]
     outputs: tuple[Tensor, ...]
-    sizes: tuple[int, ...]
+    sizes: tuple[float, ...]
     constants: dict[str, int]
 
     def run(self) -> tuple[Tensor, ...]:
-        inputs = [tensor.contiguous() for tensor in self.inputs]
-        with torch.cuda.device_of(inputs[0]):  # Triton launches on the current device, wherever the tensors are.
+        inputs = [None if tensor is None else tensor.contiguous() for tensor in self.inputs]
+        with torch.cuda.device_of(self.outputs[0]):  # Triton launches on the current device, wherever the tensors are.
             self.kernel[self.grid](*inputs, *self.outputs, *self.sizes, **self.constants)
         return self.outputs
 
     def compile(self) -> Any:
         """Compile for the current device what `run` would launch."""
-        dtypes = [tensor.dtype for tensor in (*self.inputs, *self.outputs)]
+        dtypes = [None if tensor is None else tensor.dtype for tensor in (*self.inputs, *self.outputs)]
         return self.kernel.warmup(*dtypes, *self.sizes, grid=self.grid, **self.constants)
 
     def describe(self) -> str:
@@ -39,7 +39,7 @@ class Launch:
         return " ".join([self.kernel.__name__, *(f"{name}={value}" for name, value in self.constants.items())])
 
 
-def _multiprocessors(device: torch.device) -> int:
+def multiprocessors(device: torch.device) -> int:
     return torch.cuda.get_device_properties(device).multi_processor_count if device.type == "cuda" else 1
 
 
@@ -49,7 +49,7 @@ def depthwise_forward(
     images, height, width, channels = z.shape
     size = math.isqrt(len(taps))
     out_shape = (images, cdiv(height, stride), cdiv(width, stride), channels)
-    plan = plan_strips(FORWARD_TILINGS[size, stride], out_shape, _multiprocessors(z.device))
+    plan = plan_strips(FORWARD_TILINGS[size, stride], out_shape, size / stride - 1, multiprocessors(z.device))
     return Launch(
         depthwise.depthwise_forward,
         plan.grid,
@@ -60,6 +60,12 @@ def depthwise_forward(
     )
 
 
+def depthwise_inference(*arguments: Any) -> Launch:
+    """`depthwise_forward` with its second output left unwritten."""
+    launch = depthwise_forward(*arguments)
+    return replace(launch, constants={**launch.constants, "SUMS": False})
+
+
 def depthwise_backward(
     dy: Tensor, z: Tensor, scale: Tensor, shift: Tensor, taps: Tensor, stride: int, top: int, left: int, activate: bool
 ) -> Launch:
@@ -67,7 +73,7 @@ def depthwise_backward(
     size = math.isqrt(len(taps))
     cell_rows, cell_columns = cdiv(top % stride + height, stride), cdiv(left % stride + width, stride)
     cells = (images, cell_rows, cell_columns, channels)
-    plan = plan_strips(BACKWARD_TILINGS[size, stride], cells, _multiprocessors(z.device))
+    plan = plan_strips(BACKWARD_TILINGS[size, stride], cells, cdiv(size, stride) - 1, multiprocessors(z.device))
     return Launch(
         depthwise.depthwise_backward,
         plan.grid,
@@ -83,7 +89,7 @@ def _over_spans(name: str, y: Tensor, *others: Tensor, sums: int = 0) -> Launch:
     images, height, width, channels = y.shape
     plan = plan_spans(SPAN_TILINGS[name], images, height * width, channels)
     out = y.new_empty(images, plan.grid[1], sums, channels, dtype=torch.float32) if sums else y.new_empty(y.shape)
-    sizes = (height * width, plan.length)
+    sizes = (height * width, plan.length, channels)
     return Launch(getattr(squeeze_excite, name), plan.grid, (y, *others), (out,), sizes, plan.constants)
 
 
@@ -103,3 +109,11 @@ def excite_backward(
     y: Tensor, scale: Tensor, shift: Tensor, dout: Tensor, gate: Tensor, dpool: Tensor, k1: Tensor, k0: Tensor
 ) -> Launch:
     return _over_spans("excite_backward", y, scale, shift, dout, gate, dpool, k1, k0)
+
+
+def moments(y: Tensor) -> Launch:
+    return _over_spans("moments", y, sums=2)
+
+
+def norm_backward(y: Tensor, direct: Tensor, k1: Tensor, k0: Tensor) -> Launch:
+    return _over_spans("norm_backward", y, direct, k1, k0)

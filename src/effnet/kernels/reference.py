@@ -2,6 +2,7 @@
 
 Activations are N x H x W x C, `taps` is K * K x C, `gate` and `dpool` are N x C, and the other tensors are C long.
 The squeeze-and-excitation operators give their sums in parts, along a second dimension that is added up here.
+A project `weight` is D x C. The per-channel kernels have their plain form in `algebra.py`.
 """
 
 import math
@@ -51,6 +52,44 @@ def excite_backward(
     y: Tensor, scale: Tensor, shift: Tensor, dout: Tensor, gate: Tensor, dpool: Tensor, k1: Tensor, k0: Tensor
 ) -> Tensor:
     return (dout * gate[:, None, None] + dpool[:, None, None]) * _silu_slope(y * scale + shift) * scale + k1 * y + k0
+
+
+def moments(y: Tensor) -> Tensor:
+    """N x 2 x C."""
+    return torch.stack([y, y * y], 1).sum((2, 3))
+
+
+def norm_backward(y: Tensor, direct: Tensor, k1: Tensor, k0: Tensor) -> Tensor:
+    return direct + k1 * y + k0
+
+
+def project_forward(
+    y: Tensor,
+    scale: Tensor,
+    shift: Tensor,
+    gate: Tensor,
+    weight: Tensor,
+    out_scale: Tensor | None,
+    out_shift: Tensor | None,
+    skip: Tensor | None,
+) -> Tensor:
+    out = excite(y, scale, shift, gate) @ weight.T
+    if out_scale is not None and out_shift is not None:
+        out = out * out_scale + out_shift
+    return out if skip is None else out + skip
+
+
+def project_backward_sums(
+    y: Tensor, scale: Tensor, shift: Tensor, dout: Tensor, gate: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The five sums, and the weight's gradient."""
+    dweight = dout.flatten(0, 2).T @ excite(y, scale, shift, gate).flatten(0, 2)
+    return excite_backward_sums(y, scale, shift, dout @ weight), dweight
+
+
+def project_backward(y: Tensor, scale: Tensor, shift: Tensor, dout: Tensor, *others: Tensor) -> Tensor:
+    *terms, weight = others
+    return excite_backward(y, scale, shift, dout @ weight, *terms)
 
 
 def _silu_slope(x: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import os
 from typing import Any, ClassVar, NamedTuple
 
 import torch
-from timm.layers import BatchNormAct2d, Conv2dSame, Sigmoid
+from timm.layers import BatchNormAct2d, Conv2dSame, SelectAdaptivePool2d, Sigmoid
 from timm.models._efficientnet_blocks import DepthwiseSeparableConv, InvertedResidual, SqueezeExcite
 from torch import nn
 
@@ -16,19 +16,21 @@ DTYPES = (torch.bfloat16, torch.float32)
 
 
 class Fused(nn.Module):
-    """Marks a block that trains through the kernels."""
+    """Marks a block or network that goes through the kernels."""
 
     plain_class: ClassVar[Any]  # the timm class that it had
     candidates: bool  # whether it also uses the kernels that have not been timed
+    inference: bool  # whether it uses them to predict, and not to train
 
 
 class Parts(NamedTuple):
     """A block's layers by their role, which timm's names do not tell: its `conv_pw` expands or projects."""
 
     expand: nn.Conv2d | None
-    expand_norm: BatchNormAct2d | None
+    expand_norm: BatchNormAct2d | None  # without `expand`, the stem's
     depthwise: nn.Conv2d
     depthwise_norm: BatchNormAct2d
+    se: nn.Module
     project: nn.Conv2d
     project_norm: BatchNormAct2d
 
@@ -38,10 +40,10 @@ def interpreted() -> bool:
     return os.environ.get("TRITON_INTERPRET") == "1"
 
 
-def parts_of(block: Block) -> Parts:
+def parts_of(block: Block, stem_norm: BatchNormAct2d | None = None) -> Parts:
     if isinstance(block, InvertedResidual):
-        return Parts(block.conv_pw, block.bn1, block.conv_dw, block.bn2, block.conv_pwl, block.bn3)
-    return Parts(None, None, block.conv_dw, block.bn1, block.conv_pw, block.bn2)
+        return Parts(block.conv_pw, block.bn1, block.conv_dw, block.bn2, block.se, block.conv_pwl, block.bn3)
+    return Parts(None, stem_norm, block.conv_dw, block.bn1, block.se, block.conv_pw, block.bn2)
 
 
 def norms_of(parts: Parts) -> list[BatchNormAct2d]:
@@ -70,12 +72,21 @@ def unsupported(block: Block) -> str | None:
         return "it has anti-aliasing"
     parts = parts_of(block)
     reasons = [
-        *(unsupported_norm(norm) or _activation(norm, parts) for norm in norms_of(parts)),
+        *(_activated_norm(norm) for norm in norms_of(parts)[:-1]),
+        unsupported_norm(parts.project_norm),  # Runs as a module, whatever it holds.
         *(_pointwise(conv) for conv in (parts.expand, parts.project) if conv is not None),
         _depthwise(parts.depthwise),
-        _squeeze_excite(block.se),
+        _squeeze_excite(parts.se),
     ]
     return next(filter(None, reasons), None)
+
+
+def unfoldable(block: Block) -> str | None:
+    """As `unsupported`, for inference, where the last norm is inside a kernel too."""
+    if reason := unsupported(block):
+        return reason
+    last = parts_of(block).project_norm.act
+    return None if type(last) is nn.Identity else f"it has a {type(last).__name__} after its last norm"
 
 
 def unsupported_norm(norm: nn.Module) -> str | None:
@@ -88,9 +99,29 @@ def unsupported_norm(norm: nn.Module) -> str | None:
     return None
 
 
-def _activation(norm: BatchNormAct2d, parts: Parts) -> str | None:
-    if norm is parts.project_norm:  # Runs as a module, whatever it holds.
-        return None
+def stem_folds(network: Any) -> bool:
+    """Whether an EfficientNet's first block can take the stem's output before its norm: nothing else may see that."""
+    block = network.blocks[0][0]
+    if not (isinstance(block, Fused) and isinstance(block, DepthwiseSeparableConv)) or block.has_skip:
+        return False
+    watched = [network.bn1, network.blocks, network.blocks[0], block]
+    return not (_activated_norm(network.bn1) or _hooked(watched))
+
+
+def head_pools(network: Any) -> bool:
+    """Whether an EfficientNet ends in batch norm, SiLU and an average that nothing else sees."""
+    pool = network.global_pool
+    averages = type(pool) is SelectAdaptivePool2d and pool.pool_type == "avg"
+    return averages and not (_activated_norm(network.bn2) or _hooked([network.bn2, pool]))
+
+
+def _hooked(modules: list[nn.Module]) -> bool:
+    return any(len(module._forward_hooks) + len(module._forward_pre_hooks) for module in modules)
+
+
+def _activated_norm(norm: BatchNormAct2d) -> str | None:
+    if reason := unsupported_norm(norm):
+        return reason
     if type(norm.act) is not nn.SiLU:
         return f"its activation is {type(norm.act).__name__}, not SiLU"
     if type(norm.drop) is not nn.Identity:

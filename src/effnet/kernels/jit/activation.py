@@ -17,7 +17,7 @@ def tanh(x):
 
 
 @triton.jit
-def load_halved(scale_ptr, shift_ptr, channel, C: tl.constexpr):
+def load_halved(scale_ptr, shift_ptr, channel, C):
     """Half of each channel's scale and shift, so that they give `silu_and_slope` its argument directly."""
     scale = 0.5 * tl.load(scale_ptr + channel, channel < C, other=0.0)
     shift = 0.5 * tl.load(shift_ptr + channel, channel < C, other=0.0)

@@ -6,30 +6,38 @@ next rows before it computes on the present ones. Tuples grow by `+`, since Trit
 
 The input z is N x H x W x C and the output y is N x OH x OW x C. The filter is K x K at stride S, with TOP and LEFT
 pixels of padding in front and as many as it takes behind. Without ACT, z is convolved as it is.
+
+Triton's compile time grows with the loads and stores that are written out. Outside the inner loop they therefore sit
+in plain loops that shift through a tuple, which LLVM unrolls later. Inside it that would cost instructions.
 """
 
 import triton
 import triton.language as tl
 
 from effnet.kernels.jit.activation import load_halved, silu_and_slope
+from effnet.kernels.jit.tiles import zero_tiles
 
 
 @triton.jit
 def load_taps(taps_ptr, channel, C: tl.constexpr, K: tl.constexpr):
-    taps = ()
-    for tap in tl.static_range(K * K):
-        taps = taps + (tl.load(taps_ptr + tap * C + channel, channel < C, other=0.0),)
+    taps = zero_tiles(channel.shape, tl.float32, K * K)
+    for tap in range(K * K):
+        taps = taps[1:] + (tl.load(taps_ptr + tap * C + channel, channel < C, other=0.0),)
     return taps
 
 
 @triton.jit
-def load_row(image, row, col, live, H, W, C: tl.constexpr, COLS: tl.constexpr):
+def load_row(image, row, col, live, H, W, C: tl.constexpr, COLS: tl.constexpr, INNER: tl.constexpr = False):
     """COLS pixels from (row, col) on, zero outside the image. They stay narrow until used, to spare registers."""
     live = live & (row >= 0) & (row < H)
     start = image + (row * W + col) * C
-    values = ()
-    for j in tl.static_range(COLS):
-        values = values + (tl.load(start + j * C, live & (col + j >= 0) & (col + j < W), other=0.0),)
+    values = zero_tiles(start.shape, start.dtype.element_ty, COLS)
+    if INNER:
+        for j in tl.static_range(COLS):
+            values = values[1:] + (tl.load(start + j * C, live & (col + j >= 0) & (col + j < W), other=0.0),)
+    else:
+        for j in range(COLS):
+            values = values[1:] + (tl.load(start + j * C, live & (col + j >= 0) & (col + j < W), other=0.0),)
     return values
 
 
@@ -58,9 +66,9 @@ def activate_row(raw, row, col, scale, shift, H, W, COLS: tl.constexpr, ACT: tl.
 def depthwise_forward(
     z_ptr, scale_ptr, shift_ptr, taps_ptr, y_ptr, sums_ptr, N, H, W, OH, OW, TH,
     C: tl.constexpr, K: tl.constexpr, S: tl.constexpr, TOP: tl.constexpr, LEFT: tl.constexpr, ACT: tl.constexpr,
-    TW: tl.constexpr, LANES: tl.constexpr, BC: tl.constexpr,
+    TW: tl.constexpr, LANES: tl.constexpr, BC: tl.constexpr, SUMS: tl.constexpr = True,
 ):  # fmt: skip
-    """y = depthwise(silu(z * scale + shift)), and each program's per-channel sums of y and of y squared."""
+    """y = depthwise(silu(z * scale + shift)), and with SUMS each program's per-channel sums of y and of y squared."""
     COLS: tl.constexpr = (TW - 1) * S + K
     c = tl.program_id(0) * BC + tl.arange(0, BC)
     channel = tl.broadcast_to(c[None, :], (LANES, BC))
@@ -92,7 +100,7 @@ def depthwise_forward(
             row += S
             fetched = ()
             for r in tl.static_range(S):
-                fetched = fetched + (load_row(z, row + r, col, live & (step + 1 < TH), H, W, C, COLS),)
+                fetched = fetched + (load_row(z, row + r, col, live & (step + 1 < TH), H, W, C, COLS, True),)
             ahead = fetched
             out = y + ((out_row + step) * OW + out_col) * C
             for j in tl.static_range(TW):
@@ -105,9 +113,10 @@ def depthwise_forward(
                 total += acc
                 squares += acc * acc
             window = rows[S * COLS :]
-    sums = sums_ptr + tl.program_id(1) * 2 * C + c
-    tl.store(sums, tl.sum(total, 0), c < C)
-    tl.store(sums + C, tl.sum(squares, 0), c < C)
+    if SUMS:  # Otherwise the compiler drops the additions too.
+        sums = sums_ptr + tl.program_id(1) * 2 * C + c
+        tl.store(sums, tl.sum(total, 0), c < C)
+        tl.store(sums + C, tl.sum(squares, 0), c < C)
 
 
 @triton.jit(do_not_specialize=["N", "H", "W", "OH", "OW", "TH", "QH", "QW"])
@@ -127,9 +136,7 @@ def depthwise_backward(
     channel = tl.broadcast_to(c[None, :], (LANES, BC))
     scale, shift = load_halved(scale_ptr, shift_ptr, channel, C)
     taps = load_taps(taps_ptr, channel, C, K)
-    dtaps = ()
-    for _tap in tl.static_range(K * K):
-        dtaps = dtaps + (tl.zeros((LANES, BC), tl.float32),)
+    dtaps = zero_tiles(channel.shape, tl.float32, K * K)
     dscale = tl.zeros((LANES, BC), tl.float32)
     dshift = tl.zeros((LANES, BC), tl.float32)
     strips, bands = tl.cdiv(QW, TW), tl.cdiv(QH, TH)
@@ -152,10 +159,10 @@ def depthwise_backward(
         for step in range(TH):
             rows = window + widen_row(dy_ahead, COLS)
             z_now, more = z_ahead, live & (step + 1 < TH)
-            dy_ahead = load_row(dy, cell_row + 1, dy_col, more, OH, OW, C, COLS)
+            dy_ahead = load_row(dy, cell_row + 1, dy_col, more, OH, OW, C, COLS, True)
             fetched = ()
             for r in tl.static_range(S):
-                fetched = fetched + load_row(z, (cell_row + 1) * S - TOP + r, col, more, H, W, C, TW * S)
+                fetched = fetched + load_row(z, (cell_row + 1) * S - TOP + r, col, more, H, W, C, TW * S, True)
             z_ahead = fetched
             for r in tl.static_range(S):
                 row = cell_row * S - TOP + r
@@ -187,7 +194,8 @@ def depthwise_backward(
             window = rows[COLS:]
             cell_row += 1
     sums = sums_ptr + tl.program_id(1) * (K * K + 2) * C + c
-    for tap in tl.static_range(K * K):
-        tl.store(sums + tap * C, tl.sum(dtaps[tap], 0), c < C)
+    for index in range(K * K):
+        tl.store(sums + index * C, tl.sum(dtaps[0], 0), c < C)
+        dtaps = dtaps[1:] + dtaps[:1]
     tl.store(sums + K * K * C, tl.sum(dscale, 0), c < C)
     tl.store(sums + (K * K + 1) * C, tl.sum(dshift, 0), c < C)

@@ -10,11 +10,13 @@ from timm.layers import Conv2dSame
 from torch import nn
 
 from effnet.config.augment import Preprocessing
+from effnet.data.augment.normalisation import normalise
 from effnet.inference import forward, onednn
 from effnet.inference.folding import folded
 from effnet.inference.latency import latency
 from effnet.models.build import build_network, variant_card
 from tests.inference.helpers import CLASSES, TINY, enliven, tiny_network
+from tests.kernels.helpers import DEVICE, TOLERANCE, Operations, make_network, relative_error
 
 CPU = torch.device("cpu")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -141,6 +143,17 @@ def test_a_job_of_any_length_gives_each_batch_timms_output_in_order(count, featu
     for images, (_, output) in zip(batches, done, strict=True):
         maps = network.forward_features(((images / 255 - mean) / std).permute(0, 3, 1, 2))
         torch.testing.assert_close(output, network.forward_head(maps, pre_logits=features), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("candidates", [False, True])
+def test_the_untimed_kernels_run_only_when_asked_for(candidates):
+    pytest.importorskip("triton")
+    network = make_network().eval()
+    images = torch.randint(256, (2, 16, 16, 3), dtype=torch.uint8, device=DEVICE)
+    with Operations() as operations:
+        ((_, output),) = forward.outputs(network, PRE, DEVICE, [(0, images)], 2, candidates=candidates)
+    assert bool(operations.kernels) == candidates
+    assert relative_error(output, network(normalise(images, PRE, torch.float32))) < TOLERANCE
 
 
 def test_one_image_pays_for_no_folding(monkeypatch):

@@ -30,12 +30,13 @@ SIDES: dict[str, tuple[Side, Side]] = {
     "startup-cold": (ours.time_training, stock.time_passes),
     "startup-warm": (ours.time_training, stock.time_passes),
     "candidate": (ours.time_step, ours.time_step),
+    "candidate-eval": (ours_inference.time_evaluation, ours_inference.time_evaluation),
     "eval": (ours_inference.time_evaluation, stock.time_evaluation),
     "predict": (ours_inference.time_prediction, stock.time_prediction),
     "input": (ours.time_input, stock.time_input),
     "latency": (ours_inference.time_latency, stock.time_latency),
 }
-_INFERENCE = ("eval", "predict", "latency")
+_INFERENCE = ("eval", "candidate-eval", "predict", "latency")
 
 
 def compare(request: Request, save: str | None = None) -> list[Row]:
@@ -102,7 +103,7 @@ def _processor() -> str:
 def _both_sides(timer: Timer, subject: Subject, kind: str, caches: Path | None) -> list[Timing | str]:
     stages = subject.stages()
     stages = stages[-1:] if kind in _INFERENCE else stages[:1] if kind.startswith("startup") else stages
-    own = [_with_candidates(case) for case in stages] if kind == "candidate" else stages
+    own = [_with_candidates(case) for case in stages] if kind.startswith("candidate") else stages
     outcomes: list[Timing | str] = []
     for side, cases in zip(SIDES[kind], (own, stages), strict=True):
         if again := kind == "startup-warm":

@@ -27,12 +27,12 @@ def time_evaluation(case: Case) -> Timing:
     images = split.subset(np.arange(JOB_BATCHES * batch) % len(split))
     workers = choose_workers(case.machine, device, 1, batch * 3 * case.resolution**2)
     accuracy = Accuracy(max(len(model.card.classes), split.labels.max() + 1)).to(device)
+    pre, candidates = model.card.preprocessing, case.machine.kernels == "candidate"
 
     def scored() -> Generator[None, None, None]:
         while True:
-            for each, logits in split_outputs(
-                model.network, images, model.card.preprocessing, device, workers, "Timing"
-            ):
+            job = split_outputs(model.network, images, pre, device, workers, "Timing", candidates=candidates)
+            for each, logits in job:
                 accuracy.update(logits, each.labels)
                 yield
 

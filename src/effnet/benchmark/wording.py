@@ -39,7 +39,7 @@ def remarks(rows: list[Row]) -> Iterator[str]:
 def _remarks_on(row: Row) -> Iterator[str]:
     if "error" in row:
         yield row["error"]
-    if row["case"].endswith("/candidate"):
+    if row["case"].endswith(("/candidate", "/candidate-eval")):
         yield "ours is the candidate kernels, and stock is our default ones."
     if "ours_full_speed" in row:
         yield f"to the first step. Ours was at full speed after {figure(row['ours_full_speed'])} s."

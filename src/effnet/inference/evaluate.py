@@ -51,7 +51,7 @@ def _evaluate_on_rank(
             _refuse_to_replace_data(table, scored)
         side = card.preprocessing.resolution
         workers = choose_workers(machine, device, place.local_size, eval_batch_size(device, side) * 3 * side**2)
-        scoring = score(classifier, scored, device, workers)
+        scoring = score(classifier, scored, device, workers, candidates=machine.kernels == "candidate")
         if not as_in_training:
             require_readable(scoring.unreadable, scored.name)
     if table and place.rank == 0:

@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from effnet.inference import onednn
+from effnet.kernels.fuse import fuse_for_inference
 
 _RESIDUAL = {"conv1": "bn1", "conv2": "bn2", "downsample.0": "downsample.1", "downsample.1": "downsample.2"}
 NORM_AFTER: dict[type, dict[str, str]] = {
@@ -37,10 +38,15 @@ NORM_AFTER: dict[type, dict[str, str]] = {
 
 
 @torch.no_grad()
-def folded(network: nn.Module) -> nn.Module:
-    """Shares the tensors that it does not change with `network`, which stays as it is."""
+def folded(network: nn.Module, *, candidates: bool = False) -> nn.Module:
+    """Shares the tensors that it does not change with `network`, which stays as it is.
+
+    With `candidates`, the untimed Triton kernels take the blocks that they can.
+    """
     shared = {id(tensor): tensor for tensor in chain(network.parameters(), network.buffers())}
     network = copy.deepcopy(network, shared)
+    if candidates:
+        fuse_for_inference(network)
     for parent in list(network.modules()):
         if pairs := NORM_AFTER.get(type(parent)):
             for conv_name, norm_name in pairs.items():

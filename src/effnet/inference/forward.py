@@ -20,6 +20,7 @@ from effnet.data.loader import Workers
 from effnet.data.progress import progress
 from effnet.inference.batches import eval_batch_size
 from effnet.inference.folding import folded
+from effnet.kernels.fuse import unavailable
 from effnet.machine import ranks
 
 Item = TypeVar("Item")
@@ -39,16 +40,18 @@ def split_outputs(
     title: str,
     *,
     features: bool = False,
+    candidates: bool = False,
 ) -> Iterator[tuple[EvalBatch, Tensor]]:
     """This rank's share of `images` in order, under a progress bar: each batch on `device`, with its logits.
 
     `network` is on `device` and in evaluation mode. With `features`, the output is its classifier's input.
+    `candidates` is for machine.kernels=candidate.
     """
     loader = eval_loader(images, pre, eval_batch_size(device, pre.resolution), workers, ranks.rank(), ranks.size())
     batches = ((batch, batch.images) for batch in (each.to(device) for each in loader))
     share = math.ceil(len(images) / ranks.size())
     with progress(title, " images", len(images)) as bar:
-        for batch, output in outputs(network, pre, device, batches, share, features=features):
+        for batch, output in outputs(network, pre, device, batches, share, features=features, candidates=candidates):
             yield batch, output
             bar.update(min(len(output) * ranks.size(), len(images) - bar.n))
 
@@ -61,10 +64,12 @@ def outputs(
     count: int,
     *,
     features: bool = False,
+    candidates: bool = False,
 ) -> Iterator[tuple[Item, Tensor]]:
     """Replaces the [N, S, S, 3] bytes of each pair by their output. `count` is the number of images to come."""
+    candidates = candidates and not unavailable(device, torch.float32)
     worthwhile = count >= REPAYS_FOLDING.get(device.type, math.inf)
-    network = folded(network) if worthwhile else network
+    network = folded(network, candidates=candidates) if worthwhile or candidates else network
     with ExitStack() as stack:
         compute = stack.enter_context(_features_of(network)) if features else network
 
@@ -72,7 +77,7 @@ def outputs(
         def forward(images: Tensor) -> Tensor:
             return compute(normalise(images, pre, torch.float32))
 
-        if worthwhile and device.type == "cpu":
+        if worthwhile and device.type == "cpu" and not candidates:  # Triton's interpreter takes one thread.
             yield from _in_lanes(forward, batches, math.ceil(count / eval_batch_size(device, pre.resolution)))
         else:
             yield from ((item, forward(images)) for item, images in batches)

@@ -28,13 +28,16 @@ class Scoring:
 
 
 @torch.inference_mode()
-def score(model: Classifier, scored: Scored, device: torch.device, workers: Workers) -> Scoring:
+def score(
+    model: Classifier, scored: Scored, device: torch.device, workers: Workers, *, candidates: bool = False
+) -> Scoring:
     pre = model.card.preprocessing
     network = model.on(device).network
     accuracy = Accuracy(len(model.card.classes)).to(device)
     rows, labels, predicted, probability = [], [], [], []
     unreadable: dict[str, str] = {}
-    for batch, logits in split_outputs(network, scored.split, pre, device, workers, f"Scoring {scored.name}"):
+    title = f"Scoring {scored.name}"
+    for batch, logits in split_outputs(network, scored.split, pre, device, workers, title, candidates=candidates):
         accuracy.update(logits, batch.labels)
         best = logits.topk(1).indices
         rows.append(torch.as_tensor(batch.rows))

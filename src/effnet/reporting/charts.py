@@ -68,7 +68,7 @@ def curves(runs: Sequence[StoredRun]) -> list[Chart]:
 
 
 def accuracy_by_class(top1: Sequence[float], colour: str) -> Chart:
-    with _axes("classes, worst first") as axes:
+    with _axes("classes, worst first", height=3.1) as axes:
         axes.stairs(top1, np.arange(len(top1) + 1), fill=True, color=colour, alpha=0.8)
         axes.axhline(float(np.mean(top1)), color="#111827", linestyle=":", linewidth=1.2)
         axes.set(xlim=(0, len(top1)), ylim=(0, 100))
@@ -90,7 +90,8 @@ def _accuracy(drawn: list[tuple[StoredRun, str]]) -> Chart:
                 axes.axhline(run.published.scores[metric], color=colour, linestyle=":", linewidth=1.4)
                 keys["published"] = "Dotted: published."
         low, high = axes.get_ylim()
-        axes.set_ylim(max(low, -2), min(high, 102))
+        margin = (high - low) / 40
+        axes.set(xlim=(0, None), ylim=(max(low, -margin), min(high, 100 + margin)))
         where = " or ".join("training" if split == "train" else split for split in splits)
         return Chart(f"{METRICS[metric]} on {where} images", _address(axes), " ".join(keys.values()))
 
@@ -101,9 +102,9 @@ def _line(axes: Axes, x: list[float], y: list[float], colour: str, style: Litera
 
 
 @contextmanager
-def _axes(label: str) -> Iterator[Axes]:
+def _axes(label: str, height: float = 2.3) -> Iterator[Axes]:
     with matplotlib.style.context(_STYLE, after_reset=True):
-        axes = Figure(figsize=(3.8, 2.3)).add_axes((0.15, 0.17, 0.82, 0.79))
+        axes = Figure(figsize=(3.8, height)).add_axes((0.15, 0.4 / height, 0.82, 1 - 0.5 / height))
         axes.set_xlabel(label)
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -22,7 +22,7 @@ from effnet.errors import InputError
 from effnet.inference.cam import activation_maps
 from effnet.inference.cam_figure import overlay
 from effnet.inference.scoring import Scoring
-from effnet.models.card import Classifier
+from effnet.models.card import Card, Classifier
 from effnet.models.summary import size_of
 from effnet.reporting.details import Details, Mistake, Sample, count_pairs
 
@@ -30,10 +30,10 @@ MISTAKES, SAMPLES = 12, 16
 SIDE = 192
 
 
-def tally(model: Classifier, split: Images, scoring: Scoring) -> Details:
-    params, macs = size_of(model.card)
+def tally(card: Card, split: Images, scoring: Scoring) -> Details:
+    params, macs = size_of(card)
     counts = count_pairs(split.labels[scoring.rows].tolist(), scoring.predicted.tolist())
-    return Details(classes=_readable(model.card.classes), counts=counts, params=params, macs=macs)
+    return Details(classes=_readable(card.classes), counts=counts, params=params, macs=macs)
 
 
 def worst_mistakes(model: Classifier, split: Images, scoring: Scoring, names: Sequence[str]) -> list[Mistake]:

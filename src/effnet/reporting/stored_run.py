@@ -54,8 +54,7 @@ def read_run(folder: Path, name: str) -> StoredRun:
     files = RunFiles(folder)
     rows, result = _read_rows(files.metrics), files.read_result()
     if result is None:
-        last = next((row for row in reversed(rows) if "val/top1" in row), {})
-        scores = {key: last[f"published/{key}"] for key in METRICS if f"published/{key}" in last}
+        scores = {key: row[f"published/{key}"] for row in rows for key in METRICS if f"published/{key}" in row}
         return StoredRun(name, files, load_recipe(files.recipe), rows, None, Published(scores))
     try:
         recipe = Recipe.model_validate(result["recipe"])

@@ -22,16 +22,18 @@ from effnet.training.job import Job
 from effnet.training.module import EfficientNetModule
 from effnet.training.plan import Plan, build_parts, make_plan, open_training_data
 from effnet.training.probe import start_from_probe
+from effnet.training.run.answers import LastAnswers
 from effnet.training.run.banner import announce, announce_resume
+from effnet.training.run.epilogue import make_details, write_page
 from effnet.training.run.folder import RunFolder
 from effnet.training.run.keeper import Keeper
 from effnet.training.run.ledger import Ledger
 from effnet.training.run.provenance import environment
 from effnet.training.run.recorder import Recorder
-from effnet.training.run.result import conclude
+from effnet.training.run.result import conclude, published_scores
 from effnet.training.run.resume import Stored, continuation, read_folder, require_same_on_all_ranks, require_same_run
 from effnet.training.run.saver import Saver
-from effnet.training.run.wandb_log import WandbLog
+from effnet.training.run.wandb_log import WandbLog, is_enabled
 from effnet.training.trainer import build_trainer, explaining_failures, quiet_lightning
 
 
@@ -40,9 +42,11 @@ def train_on_rank(job: Job, callbacks: Sequence[Callback] = (), *, alone: bool =
     with ranks.joined(job.config.machine, alone=alone) as (place, device), ExitStack() as stack:
         index, folder = open_training_data(job.recipe.data), RunFolder(job.out)
         ranks.on_first_rank(lambda: stack.enter_context(folder.locked()))
-        plan, start = _starting_point(job, index, folder)
+        (plan, start), logging = _starting_point(job, index, folder), job.config.logging
         if start and start.checkpoint is None:
             say(f"{folder.path} is finished. To train on: effnet train --from {folder.path} --epochs MORE")
+            if logging.report and ranks.rank() == 0 and not folder.report.exists():
+                write_page(folder, None)
             return start.content | {"run": str(folder.path)}
         module, data, ledger = _set_up(job, plan, folder, start.content if start else None, place, device)
         if start is None or start.checkpoint == job.source:
@@ -50,22 +54,29 @@ def train_on_rank(job: Job, callbacks: Sequence[Callback] = (), *, alone: bool =
         del start  # It holds a copy of the weights.
         ranks.on_first_rank(lambda: folder.start(plan.recipe))
 
-        wandb = stack.enter_context(WandbLog(folder.path, ledger.wandb_id, plan, job.config.logging))
+        wandb = stack.enter_context(WandbLog(folder, ledger, plan, module.card, logging, alone=alone))
         stack.enter_context(explaining_failures(module.layout.device_batch))
         workers = data.workers_for(module.layout, device, place.local_size)
-        recorder = Recorder(module, plan, folder, ledger, wandb, job.config.logging.every_steps)
+        recorder = Recorder(module, plan, folder, ledger, wandb, logging.every_steps)
         keeper = Keeper(module, plan, ledger, Saver(folder, plan, ledger, environment(device)), job.config.checkpoint)
+        detailed = ranks.on_first_rank(lambda: logging.report or is_enabled(logging))
+        answers = LastAnswers(module) if detailed and plan.roles.watched is plan.roles.reported else None
+        own = [recorder, keeper, *([answers] if answers else [])]  # A row, then its checkpoint.
         with closing(module), closing(keeper), closing(recorder), quiet_lightning():
             keeper.left_out(start_from_probe(module, plan.roles.train, device, workers))
-            trainer = build_trainer(place, device, [recorder, keeper, *callbacks])  # A row, then its checkpoint.
+            trainer = build_trainer(place, device, [*own, *callbacks])
             if module.step > ledger.validated_step and plan.clock.ends_round(module.step):
                 trainer.validate(module, data, verbose=False)
             if module.step < plan.clock.total_steps:
                 trainer.fit(module, data)
             keeper.finish()
-        result = conclude(plan, module, folder, ledger, device, workers)
-        wandb.summarise({key: result[key] for key in ("top1", "top5", "mean_per_class", "images", "split")})
-        return result
+        end = conclude(plan, module, folder, ledger, device, workers, answers)
+        if detailed and ranks.rank() == 0:
+            details = make_details(end, module, data, device, with_pictures=logging.report or logging.upload_images)
+            if logging.report:
+                write_page(folder, details)
+            wandb.conclude(end.result, published_scores(plan), details)
+        return end.result
 
 
 def _starting_point(job: Job, index: DataIndex, folder: RunFolder) -> tuple[Plan, Stored | None]:

@@ -1,4 +1,4 @@
-"""Speed, time left and waiting for data: a bar on a terminal, plain lines anywhere else."""
+"""Speed, memory, time left and waiting for data: a bar on a terminal, plain lines anywhere else."""
 
 import sys
 import time
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import psutil
+import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
@@ -26,6 +28,12 @@ class Pace:
     def __str__(self) -> str:
         left = timedelta(seconds=round(self.seconds_left))
         return f"{self.images_per_second:,.0f} img/s, {self.data_wait:.0%} data wait, {left} left"
+
+
+def memory_gib(device: torch.device) -> float:
+    """What PyTorch holds on a GPU, which includes a CUDA graph's pool, or else this process's resident memory."""
+    held = torch.cuda.memory_reserved(device) if device.type == "cuda" else psutil.Process().memory_info().rss
+    return round(held / 2**30, 3)
 
 
 class Meter:

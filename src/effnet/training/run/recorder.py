@@ -13,7 +13,8 @@ from effnet.training.module import EfficientNetModule
 from effnet.training.plan import Plan
 from effnet.training.run.folder import RUN_FORMAT, RunFolder
 from effnet.training.run.ledger import Ledger
-from effnet.training.run.progress import Display, Meter
+from effnet.training.run.progress import Display, Meter, memory_gib
+from effnet.training.run.result import published_scores
 from effnet.training.run.wandb_log import WandbLog
 from effnet.training.schedule import learning_rate
 
@@ -31,6 +32,9 @@ class Recorder(Callback):
         self._module, self._plan, self._folder, self._ledger = module, plan, folder, ledger
         self._wandb, self._every_steps = wandb, every_steps
         self._meter, self._display = Meter(plan.clock), Display(plan.clock, "demo " if plan.is_demo else "")
+        # Accuracy on training images is not to be set against a published score.
+        published = {} if plan.roles.watched.name == "train" else published_scores(plan).scores
+        self._target = {f"published/{key}": value for key, value in published.items()}
         ranks.on_first_rank(self._drop_rows_after_checkpoint)
 
     def on_train_epoch_start(self, trainer: Trainer, _module: LightningModule) -> None:
@@ -48,7 +52,9 @@ class Recorder(Callback):
 
     def on_validation_end(self, trainer: Trainer, _module: LightningModule) -> None:
         pace = self._meter.pace()
-        row = self._record({"val/split": self._plan.roles.watched.name, **self._module.validation_row()})
+        row = self._record(
+            {"val/split": self._plan.roles.watched.name, **self._module.validation_row(), **self._target}
+        )
         self._display.validated(row, pace)
 
     def close(self) -> None:
@@ -66,8 +72,10 @@ class Recorder(Callback):
             "train/lr": learning_rate(max(0, module.step - 1), module.recipe, module.clock),
             "train/grad_norm": tallies["grad_norm"],
             "train/skipped_steps": int(tallies["skipped"]),
+            "train/resolution": module.resolution,
             **validation,
             **({f"time/{name}": round(value, 3) for name, value in asdict(pace).items()} if pace else {}),
+            "time/memory_gib": memory_gib(module.device),
         }
         for name in ("loss_sum", "loss_steps"):
             module.state.tallies[name].zero_()

@@ -1,5 +1,6 @@
 """The end of a run: the chosen weights go to model/, and their score to result.json."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,17 +9,27 @@ from effnet.data.loader import Workers
 from effnet.data.named import NAMED, differences
 from effnet.errors import InputError
 from effnet.files import write_json
-from effnet.inference.scoring import score
+from effnet.inference.scoring import Scoring, score
 from effnet.machine import ranks
 from effnet.machine.console import say
 from effnet.models.card import Classifier
 from effnet.models.load import network_with
-from effnet.models.store import read_checkpoint, write_model
+from effnet.models.store import Weights, read_checkpoint, write_model
+from effnet.reporting.published import Published, published_for
 from effnet.training.module import EfficientNetModule
 from effnet.training.plan import Plan
+from effnet.training.run.answers import LastAnswers
 from effnet.training.run.folder import RUN_FORMAT, RunFolder
 from effnet.training.run.ledger import Ledger
 from effnet.training.run.provenance import environment
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    result: dict[str, Any]
+    weights: Weights
+    scoring: Scoring | None
+    """None if the last validation gave the scores, and nobody asked for its answers."""
 
 
 def conclude(
@@ -28,19 +39,20 @@ def conclude(
     ledger: Ledger,
     device: torch.device,
     workers: Workers,
-) -> dict[str, Any]:
+    answers: LastAnswers | None,
+) -> Conclusion:
     chosen = ranks.on_first_rank(lambda: _selected_checkpoint(folder))
     unreadable = set(ledger.unreadable)
     just_scored = plan.roles.watched is plan.roles.reported and chosen["step"] == module.step and module.scores
     if just_scored and module.precision == "fp32":
         scores = module.scores[chosen["kind"]]
+        scoring = answers.scoring(chosen["kind"]) if answers else None
     else:
         network = network_with(module.card, chosen["weights"], folder.best)
         scoring = score(Classifier(network, module.card), plan.roles.reported, device, workers)
         scores = scoring.scores
         unreadable |= {plan.short_name(image) for image in scoring.unreadable}
-    name = plan.recipe.data.name
-    unofficial = differences(name, plan.index) if name else []
+    name, unofficial = plan.recipe.data.name, _unofficial(plan)
     result = {
         "format_version": RUN_FORMAT,
         **scores,
@@ -75,7 +87,17 @@ def conclude(
             folder.previous.unlink(missing_ok=True)
 
     ranks.on_first_rank(write)
-    return result
+    return Conclusion(result, chosen["weights"], scoring)
+
+
+def published_scores(plan: Plan) -> Published:
+    if not plan.recipe.expected.published:
+        return Published({})  # Without counting the labels.
+    return published_for(plan.recipe, plan.identity()["data"], _unofficial(plan))
+
+
+def _unofficial(plan: Plan) -> list[str]:
+    return differences(plan.recipe.data.name, plan.index) if plan.recipe.data.name else []
 
 
 def _selected_checkpoint(folder: RunFolder) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def test_a_folder_gives_its_runs_and_studies_once_each_and_no_trials_and_names_t
     text = page("runs", "runs/one")
     assert "2 runs and 1 study" in text and "One dimension at a time" in text and "broken/result.json" in text
     assert text.index("deeper/two") < text.index(">one<") and "trial-1" not in text and "grid/point" not in text
-    assert "this run is -0.60 from it" in text
+    assert "this run is 0.60 below" in text
 
 
 def test_only_pictures_inside_a_study_are_embedded():
@@ -70,6 +70,7 @@ def test_only_pictures_inside_a_study_are_embedded():
     [
         (["missing"], "missing is not a folder"),
         (["empty"], "holds no run or study"),
+        (["all-damaged"], "Nothing there can be read"),
         (["later"], "upgrade effnet"),
         (["damaged"], "result.json is damaged"),
         (["study"], "study.json is damaged or not ours (at tables.0.columns)"),
@@ -80,6 +81,7 @@ def test_only_pictures_inside_a_study_are_embedded():
 def test_bad_input_gets_a_message_and_no_page(arguments, message):
     Path("empty").mkdir(), Path("mine.html").write_text("mine"), write_study(Path("study"), tables=[{"rows": []}])
     write_run(Path("run")), write_run(Path("later"), format_version=2), write_run(Path("damaged"), top1="high")
+    write_run(Path("all-damaged/run"), recipe=None)
     done = run("report", *arguments)
     assert done.code == 2 and message in done.err
     assert not Path("report.html").exists() and Path("mine.html").read_text() == "mine"

@@ -76,6 +76,13 @@ def test_a_failure_in_drawing_loses_nothing_and_the_same_command_draws_the_page(
     assert "Confusions" in (tmp_path / "report.html").read_text()
 
 
+def test_a_probe_has_its_classes_but_no_curves_and_no_augmented_samples(colours, pretrained, tmp_path):
+    settings = {"logging.wandb": "disabled", "machine.accelerator": "cpu", "machine.threads": 1}
+    effnet.finetune(colours, weights=pretrained, protocol="probe", out=tmp_path, workers=0, overrides=settings)
+    page = (tmp_path / "report.html").read_text()
+    assert "<h2>Classes" in page and "<h2>Training" not in page and "<h2>Augmented" not in page
+
+
 def test_a_users_own_page_is_not_replaced(colours, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     train(colours, tmp_path, PAGE)

@@ -18,7 +18,7 @@ from effnet.reporting.stored_run import StoredRun
 
 COLOURS = ("#2563eb", "#ea580c", "#059669", "#c026d3", "#ca8a04", "#0891b2", "#dc2626", "#64748b")
 INK, GRID = "#5b6472", "#e8ebf0"
-MOST_MARKED_POINTS = 30
+MOST_POINTS, MOST_MARKED_POINTS = 400, 30
 PLAIN_CURVES = {
     "train/loss": "Training loss",
     "train/lr": "Learning rate",
@@ -60,10 +60,12 @@ def curves(runs: Sequence[StoredRun]) -> list[Chart]:
         if any(len(run.curve(key)[0]) > 1 for run, _ in drawn):
             with _axes("epoch") as axes:
                 for run, colour in drawn:
-                    _line(axes, *run.curve(key), colour, "-")
+                    epochs, values = map(_thinned, run.curve(key))
+                    _line(axes, epochs, values, colour, "-")
                 if key != "train/loss":
                     axes.set_ylim(0, 1.05 * axes.dataLim.y1 or 1)
-                charts.append(Chart(title, _address(axes)))
+                is_long = any(len(run.curve(key)[0]) > MOST_POINTS for run, _ in drawn)
+                charts.append(Chart(title, _address(axes), "Each point is a mean of several rows." * is_long))
     return charts
 
 
@@ -85,7 +87,7 @@ def _accuracy(drawn: list[tuple[StoredRun, str]]) -> Chart:
             _line(axes, *run.curve(f"val/{metric}"), colour, "-")
             if (average := run.curve(f"val/ema_{metric}"))[0]:
                 _line(axes, *average, colour, "--")
-                keys["ema"] = "Solid: raw weights. Dashed: their average."
+                keys["ema"] = "Solid: raw. Dashed: averaged."
             if metric in run.published.scores and "train" not in splits:
                 axes.axhline(run.published.scores[metric], color=colour, linestyle=":", linewidth=1.4)
                 keys["published"] = "Dotted: published."
@@ -96,6 +98,11 @@ def _accuracy(drawn: list[tuple[StoredRun, str]]) -> Chart:
         return Chart(f"{METRICS[metric]} on {where} images", _address(axes), " ".join(keys.values()))
 
 
+def _thinned(values: list[float]) -> list[float]:
+    """Thousands of noisy rows would draw a solid block."""
+    return [float(part.mean()) for part in np.array_split(values, min(len(values), MOST_POINTS))] if values else []
+
+
 def _line(axes: Axes, x: list[float], y: list[float], colour: str, style: Literal["-", "--"]) -> None:
     marker = "o" if len(x) <= MOST_MARKED_POINTS else ""
     axes.plot(x, y, color=colour, linestyle=style, linewidth=1.5, marker=marker, markersize=3)
@@ -104,7 +111,7 @@ def _line(axes: Axes, x: list[float], y: list[float], colour: str, style: Litera
 @contextmanager
 def _axes(label: str, height: float = 2.3) -> Iterator[Axes]:
     with matplotlib.style.context(_STYLE, after_reset=True):
-        axes = Figure(figsize=(3.8, height)).add_axes((0.15, 0.4 / height, 0.82, 1 - 0.5 / height))
+        axes = Figure(figsize=(3.8, height)).add_axes((0.15, 0.4 / height, 0.8, 1 - 0.5 / height))
         axes.set_xlabel(label)
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

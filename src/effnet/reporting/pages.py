@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-from datetime import timedelta
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -54,7 +53,8 @@ def _short(value: int) -> str:
 
 
 def _duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+    size, unit = next((each for each in ((3600, "h"), (60, "min")) if seconds >= each[0]), (1, "s"))
+    return f"{seconds / size:,.1f} {unit}"
 
 
 def _setting(value: Any) -> str:

@@ -67,7 +67,7 @@ def augmented_samples(batch: TrainBatch, pre: Preprocessing, augment: Augment, n
     samples = []
     for i in np.flatnonzero(batch.weights):
         label, other = names[batch.labels[i]], names[batch.labels[int(partner[i])]]
-        if share[i] < 1 and other != label:
+        if share[i] < 0.995 and other != label:
             label = f"{share[i]:.0%} {label}, {1 - share[i]:.0%} {other}"
         samples.append(
             Sample(label=label, image=_encoded(Image.fromarray(pixels[i].round().clip(0, 255).byte().numpy())))

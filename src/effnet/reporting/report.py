@@ -94,9 +94,11 @@ def _read(paths: Sequence[Path]) -> _Found:
             else:
                 found.runs.append(read_run(folder, os.path.relpath(folder, above)))
         except (InputError, OSError) as error:
-            if folder in given or len(folders) == 1:
+            if folder in given:
                 raise InputError(str(error)) from None
             found.left_out.append(str(error))
+    if not (found.runs or found.studies):
+        raise InputError(f"Nothing there can be read. {found.left_out[0]}")
     return found
 
 

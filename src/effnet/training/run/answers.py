@@ -41,9 +41,11 @@ class LastAnswers(Callback):
         self._hooks.close()
         self._logits = {}
 
-    def scoring(self, kind: str) -> Scoring:
+    def scoring(self, kind: str) -> Scoring | None:
         """Of the `raw` or the `ema` weights. All ranks call it."""
         batches = [batch for own in ranks.gather(self._batches[kind]) for batch in own]
+        if not batches:  # A report must not fail a run, whatever validation comes to do with its networks.
+            return None
         columns = [np.concatenate(parts) for parts in zip(*batches, strict=True)]
         rows, predicted, probability = (column[np.argsort(columns[0])] for column in columns)
         return Scoring(self._module.scores[kind], rows, predicted, probability, {})

@@ -42,7 +42,7 @@ class WandbLog:
         self._folder, self._settings = folder, settings
         # A point of a grid, or a run of a study or search, which gives it a group and no page of its own.
         self._is_trial = alone or plan.recipe.data.tuning or bool(settings.group and not settings.report)
-        self._start = ledger.continued_from or plan.recipe.model.weights
+        self._origin = ledger.continued_from or plan.recipe.model.weights
         self._run: Any = None
         self._ending: Ending | None = None
         """Until it has been handed over."""
@@ -65,7 +65,7 @@ class WandbLog:
             from effnet.reporting.wandb_uploads import Ending
 
             self._ending = Ending(
-                self._folder, result, published, details, self._start, self._settings.upload_images, not self._is_trial
+                self._folder, result, published, details, self._origin, self._settings.upload_images, not self._is_trial
             )
             self._tasks.put(self._send_ending)
 
@@ -90,7 +90,7 @@ class WandbLog:
             except TimeoutError:
                 unsent += ["--no-skip-online", self._run.sync_dir]
             if was_online and (ending := self._ending):  # Online, tables and the model need an answer from W&B.
-                with self._open(offline=True, again=True) as run:
+                with self._start_run("offline", again=True) as run:
                     ending.send(run)
                     unsent.append(run.sync_dir)
             if unsent:
@@ -102,7 +102,7 @@ class WandbLog:
         import wandb
 
         from effnet.models.summary import size_of
-        from effnet.training.run.wandb_start import describe_run, open_run
+        from effnet.training.run.wandb_start import describe_run, open_run, start_run
 
         self._mark.parent.mkdir(exist_ok=True)
         with suppress(FileNotFoundError):
@@ -114,10 +114,11 @@ class WandbLog:
         size = {"params": params, "macs": macs, "resolution": card.preprocessing.resolution}
         factors = {"depth": variant.depth, "width": variant.width} if variant else {}
         seconds = SECONDS_TO_FINISH + (0 if self._is_trial else 4 * params / SLOWEST_UPLOAD)
-        self._open = partial(open_run, self._folder.path, ledger.wandb_id, described, seconds_to_finish=seconds)
+        self._start_run = partial(start_run, self._folder.path, described | {"id": ledger.wandb_id}, seconds)
 
         def open_it() -> None:
-            self._run = self._open(offline=self._settings.wandb == "offline", again=again)
+            start, offline = partial(self._start_run, again=again), self._settings.wandb == "offline"
+            self._run = open_run(start, self._folder.path, ledger.wandb_id, offline=offline)
             for axis, groups in {"step": ("train", "time"), "epoch": ("val", "published")}.items():
                 self._run.define_metric(axis, hidden=True)
                 for group in groups:

@@ -3,6 +3,7 @@
 import os
 import shlex
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -44,31 +45,35 @@ def describe_run(name: str, plan: Plan, settings: Logging, *, is_trial: bool) ->
     }
 
 
-def open_run(
-    folder: Path, run_id: str, described: dict[str, Any], *, offline: bool, again: bool, seconds_to_finish: float
+def start_run(
+    folder: Path,
+    described: dict[str, Any],
+    seconds_to_finish: float,
+    mode: Literal["online", "offline"],
+    *,
+    again: bool,
 ) -> Any:
     """`again` says that the run has logged rows before."""
+    settings = wandb.Settings(
+        console="off",
+        init_timeout=SECONDS_TO_CONNECT,
+        finish_timeout=seconds_to_finish,
+        finish_timeout_raises=True,
+        # Otherwise it sends the command line, the host's name, the working folder and the git remote.
+        program="effnet",
+        host="",
+        x_disable_meta=True,
+        disable_git=True,
+        save_code=False,
+        x_save_requirements=False,
+    )
     # `wandb sync` puts a resumed start's rows after those that W&B has, and any other start's rows over them.
     resume: Literal["allow"] | None = "allow" if again else None
+    return wandb.init(dir=folder, mode=mode, resume=resume, reinit="create_new", settings=settings, **described)
 
-    def start(mode: Literal["online", "offline"]) -> Any:
-        settings = wandb.Settings(
-            console="off",
-            init_timeout=SECONDS_TO_CONNECT,
-            finish_timeout=seconds_to_finish,
-            finish_timeout_raises=True,
-            # Otherwise it sends the command line, the host's name, the working folder and the git remote.
-            program="effnet",
-            host="",
-            x_disable_meta=True,
-            disable_git=True,
-            save_code=False,
-            x_save_requirements=False,
-        )
-        return wandb.init(
-            id=run_id, dir=folder, mode=mode, resume=resume, reinit="create_new", settings=settings, **described
-        )
 
+def open_run(start: Callable[[str], Any], folder: Path, run_id: str, *, offline: bool) -> Any:
+    """Online if that is wanted and possible, and otherwise offline. Says which."""
     address = wandb.setup().settings.base_url
     until, reason = _unreachable.get(address, (0, ""))
     if offline or os.environ.get("WANDB_MODE") in ("offline", "dryrun"):

@@ -27,12 +27,12 @@ def load_taps(taps_ptr, channel, C: tl.constexpr, K: tl.constexpr):
 
 
 @triton.jit
-def load_row(image, row, col, live, H, W, C: tl.constexpr, COLS: tl.constexpr, INNER: tl.constexpr = False):
+def load_row(image, row, col, live, H, W, C: tl.constexpr, COLS: tl.constexpr, WRITTEN_OUT: tl.constexpr = False):
     """COLS pixels from (row, col) on, zero outside the image. They stay narrow until used, to spare registers."""
     live = live & (row >= 0) & (row < H)
     start = image + (row * W + col) * C
     values = zero_tiles(start.shape, start.dtype.element_ty, COLS)
-    if INNER:
+    if WRITTEN_OUT:
         for j in tl.static_range(COLS):
             values = values[1:] + (tl.load(start + j * C, live & (col + j >= 0) & (col + j < W), other=0.0),)
     else:
@@ -132,6 +132,7 @@ def depthwise_backward(
     """
     R: tl.constexpr = (K + S - 1) // S
     COLS: tl.constexpr = TW + R - 1
+    STRIDED: tl.constexpr = S > 1  # Plain loops would then take over 128 registers, and fewer programs would fit.
     c = tl.program_id(0) * BC + tl.arange(0, BC)
     channel = tl.broadcast_to(c[None, :], (LANES, BC))
     scale, shift = load_halved(scale_ptr, shift_ptr, channel, C)
@@ -151,11 +152,12 @@ def depthwise_backward(
         col, dy_col = cell_col * S - LEFT, cell_col - (R - 1)
         window = ()
         for r in tl.static_range(R - 1):
-            window = window + widen_row(load_row(dy, cell_row - (R - 1) + r, dy_col, live, OH, OW, C, COLS), COLS)
-        dy_ahead = load_row(dy, cell_row, dy_col, live, OH, OW, C, COLS)
+            above = load_row(dy, cell_row - (R - 1) + r, dy_col, live, OH, OW, C, COLS, STRIDED)
+            window = window + widen_row(above, COLS)
+        dy_ahead = load_row(dy, cell_row, dy_col, live, OH, OW, C, COLS, STRIDED)
         z_ahead = ()
         for r in tl.static_range(S):
-            z_ahead = z_ahead + load_row(z, cell_row * S - TOP + r, col, live, H, W, C, TW * S)
+            z_ahead = z_ahead + load_row(z, cell_row * S - TOP + r, col, live, H, W, C, TW * S, STRIDED)
         for step in range(TH):
             rows = window + widen_row(dy_ahead, COLS)
             z_now, more = z_ahead, live & (step + 1 < TH)
@@ -194,8 +196,12 @@ def depthwise_backward(
             window = rows[COLS:]
             cell_row += 1
     sums = sums_ptr + tl.program_id(1) * (K * K + 2) * C + c
-    for index in range(K * K):
-        tl.store(sums + index * C, tl.sum(dtaps[0], 0), c < C)
-        dtaps = dtaps[1:] + dtaps[:1]
+    if STRIDED:
+        for tap in tl.static_range(K * K):
+            tl.store(sums + tap * C, tl.sum(dtaps[tap], 0), c < C)
+    else:
+        for index in range(K * K):
+            tl.store(sums + index * C, tl.sum(dtaps[0], 0), c < C)
+            dtaps = dtaps[1:] + dtaps[:1]
     tl.store(sums + K * K * C, tl.sum(dscale, 0), c < C)
     tl.store(sums + (K * K + 1) * C, tl.sum(dshift, 0), c < C)

@@ -76,6 +76,17 @@ def load(model: str | Path | Mapping[str, Any], *, device: str | None = None) ->
     return Model(model, device)
 
 
+def scale(base: str | Path, **options: Any) -> dict[str, Any]:
+    """Writes the recipe of a compound-scaled network, as `effnet scale` does, and returns its size.
+
+    `options` are `macs`, `params`, `memory`, `latency`, `phi`, `coefficients`, `batch_size`, `classes`, `data`,
+    `config` and `out`. A budget is text such as "2G", or a number.
+    """
+    from effnet.studies.scale import scale
+
+    return scale(base, **options)
+
+
 def prepare(
     recipe: str | Path, *, config: str | Path | None = None, overrides: Mapping[str, Any] | None = None, **options: Any
 ) -> tuple["EfficientNetModule", "ImageDataModule"]:

@@ -7,11 +7,15 @@ import typer
 from effnet.cli.benchmark import benchmark
 from effnet.cli.cam import CamCommand, cam
 from effnet.cli.check import check
+from effnet.cli.dashboard import dashboard
 from effnet.cli.evaluate import evaluate
+from effnet.cli.experiments import search, study
 from effnet.cli.export import export
 from effnet.cli.finetune import finetune
 from effnet.cli.predict import predict
 from effnet.cli.recipes import recipes
+from effnet.cli.report import report
+from effnet.cli.scale import scale
 from effnet.cli.show import show
 from effnet.cli.train import train
 from effnet.data.wording import printable
@@ -20,7 +24,6 @@ from effnet.errors import EffnetError
 app = typer.Typer(
     help="Train and evaluate EfficientNets.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -32,6 +35,11 @@ app.command()(predict)
 app.command(cls=CamCommand)(cam)
 app.command()(export)
 app.command()(show)
+app.command()(scale)
+app.add_typer(search, name="search")
+app.command()(study)
+app.command()(report)
+app.command()(dashboard)
 app.command()(check)
 app.command()(benchmark)
 app.command()(recipes)

@@ -7,16 +7,18 @@ from effnet.cli.printing import print_json, print_table
 
 
 def recipes(as_json: options.AsJson = False) -> None:
-    """List the recipes with their published and measured results, and the configs."""
+    """List the recipes with their published and measured results, the studies and the configs."""
     from effnet.config.load import load_config, load_recipe, shipped
+    from effnet.config.study import load_study
 
     listed = [load_recipe(path) for path in shipped("recipes").values()]
     configs = [
         {"name": name, "description": load_config(path).description} for name, path in shipped("configs").items()
     ]
+    studies = [{"name": name, "description": load_study(str(path)).title} for name, path in shipped("studies").items()]
     if as_json:
         rows = [{"name": each.name, "description": each.description, **each.expected.model_dump()} for each in listed]
-        print_json({"recipes": rows, "configs": configs})
+        print_json({"recipes": rows, "studies": studies, "configs": configs})
         return
     results = [
         (each.name, each.description, _scores(each.expected.published, "-"), _scores(each.expected.measured, "not run"))
@@ -24,6 +26,8 @@ def recipes(as_json: options.AsJson = False) -> None:
     ]
     print_table(["recipe", "what", "published top-1", "measured top-1"], results, text_columns=2)
     print("* mean per class\n")
+    print_table(["study", "what"], [list(study.values()) for study in studies], text_columns=2)
+    print()
     print_table(["config", "where"], [list(config.values()) for config in configs], text_columns=2)
 
 

@@ -15,7 +15,7 @@ from effnet.errors import InputError, suggest
 from effnet.files import require_format
 from effnet.scaling import VARIANTS
 
-Kind = Literal["recipes", "configs"]
+Kind = Literal["recipes", "configs", "studies"]
 
 MAX_EXTENDS = 32
 COMMAND_LINE = "The command line"
@@ -48,9 +48,9 @@ def load_recipe(recipe: str | Path | Recipe, overrides: Mapping[str, Any] | None
     if isinstance(recipe, Recipe):
         layers = [Layer(recipe.name, flatten(recipe.model_dump()))]
     else:
-        path = _find(str(recipe), "recipes", Path())
+        path = find_file(str(recipe), "recipes", Path())
         names = {file: name for name, file in shipped("recipes").items()}
-        layers = [Layer(str(path), {"name": names.get(path, path.stem)}), *_read_chain(path, "recipes")]
+        layers = [Layer(str(path), {"name": names.get(path, path.stem)}), *read_chain(path, "recipes")]
     layers.append(Layer(COMMAND_LINE, dict(overrides or {})))
     if _set_later("schedule.epochs", "schedule.steps", layers):
         layers = [Layer(layer.source, layer.values | {"schedule.steps": None}) for layer in layers]
@@ -60,7 +60,7 @@ def load_recipe(recipe: str | Path | Recipe, overrides: Mapping[str, Any] | None
 
 
 def load_config(config: str | Path | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
-    layers = [] if config is None else _read_chain(_find(str(config), "configs", Path()), "configs")
+    layers = [] if config is None else read_chain(find_file(str(config), "configs", Path()), "configs")
     return merge(Config, [*layers, Layer(COMMAND_LINE, dict(overrides or {}))])
 
 
@@ -93,11 +93,14 @@ def dump_recipe(recipe: Recipe) -> str:
 def shipped(kind: Kind) -> dict[str, Path]:
     """The files that come with effnet, by name."""
     package = Path(__file__).resolve().parents[1]
-    root = package / kind if (package / kind).is_dir() else package.parents[1] / kind  # A wheel, or a checkout.
-    return {path.relative_to(root).with_suffix("").as_posix(): path for path in sorted(root.rglob("*.yaml"))}
+    home = package if (package / "recipes").is_dir() else package.parents[1]  # A wheel, or a checkout.
+    studies = home / "recipes" / "studies"
+    root = studies if kind == "studies" else home / kind
+    paths = [path for path in sorted(root.rglob("*.yaml")) if (path.parent == studies) == (kind == "studies")]
+    return {path.relative_to(root).with_suffix("").as_posix(): path for path in paths}
 
 
-def _find(reference: str, kind: Kind, folder: Path) -> Path:
+def find_file(reference: str, kind: Kind, folder: Path) -> Path:
     if (path := folder / Path(reference).expanduser()).is_file():
         return path.resolve()
     files = shipped(kind)
@@ -105,13 +108,15 @@ def _find(reference: str, kind: Kind, folder: Path) -> Path:
         files |= {variant: files[f"imagenet/{variant}"] for variant in VARIANTS if f"imagenet/{variant}" in files}
     if (name := reference.lower().removeprefix(f"{kind}/")) in files:
         return files[name]
+    if kind == "recipes" and name.removeprefix("studies/") in shipped("studies"):
+        raise InputError(f"'{reference}' is a study, not a recipe. Run it with `effnet study`.")
     raise InputError(
         f"'{reference}' is neither a file nor one of the {kind}. {suggest(reference, files)} "
         "`effnet recipes` lists them."
     )
 
 
-def _read_chain(path: Path, kind: Kind, children: tuple[Path, ...] = ()) -> list[Layer]:
+def read_chain(path: Path, kind: Kind, children: tuple[Path, ...] = ()) -> list[Layer]:
     """The layers of a file and of those that it extends, base first."""
     if path in children or len(children) > MAX_EXTENDS:
         raise InputError(f"{children[0]} extends files in a circle or more than {MAX_EXTENDS} deep, at {path}.")
@@ -123,10 +128,10 @@ def _read_chain(path: Path, kind: Kind, children: tuple[Path, ...] = ()) -> list
     if base is None:
         return [Layer(str(path), values)]
     try:
-        base_path = _find(str(base), kind, path.parent)
+        base_path = find_file(str(base), kind, path.parent)
     except InputError as error:
         raise InputError(f"{path}: extends: {error}") from None
-    return [*_read_chain(base_path, kind, (*children, path)), Layer(str(path), values)]
+    return [*read_chain(base_path, kind, (*children, path)), Layer(str(path), values)]
 
 
 def _set_later(key: str, than: str, layers: list[Layer]) -> bool:

@@ -27,6 +27,8 @@ class Model(Section):
     """Before the classifier. Unset: the variant's."""
     drop_path: Rate = 0.2
     """Stochastic depth: block i of N is dropped at this rate times i/N."""
+    zero_residuals: bool = False
+    """From scratch, each residual branch starts at zero, so that a deep network learns within a short run."""
     weights: str | None = None
     """A timm name with its tag, a run folder, a file, `default` or `paper`. Unset: the paper's initialisation."""
     head: Literal["zero", "probe"] = "zero"
@@ -50,6 +52,13 @@ class Model(Section):
         if self.weights is None and (self.name is None or self.frozen_stages or self.head == "probe"):
             raise ValueError("with no model.weights, a model needs a name, no frozen stages and no probe")
         return self
+
+    @classmethod
+    def of(cls, variant: Variant) -> Self:
+        name = next(name for name, named in SCALABLE.items() if named.base.family == variant.base.family)
+        stages = () if variant.base == SCALABLE[name].base else variant.base.stages
+        sizes = {key: getattr(variant, key) for key in ("depth", "width", "resolution", "dropout")}
+        return cls(name=name, stages=stages, **sizes)
 
     @property
     def variant(self) -> Variant | None:

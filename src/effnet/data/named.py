@@ -1,9 +1,12 @@
 """The paper's eight transfer data sets: where each is, what it should hold and how it is scored."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
+
+from effnet.errors import InputError, suggest
 
 if TYPE_CHECKING:  # The command's help imports this module, and must not wait for NumPy.
     from effnet.data.index import DataIndex
@@ -112,6 +115,18 @@ def find_named(word: str) -> str | None:
     """The key in `NAMED` for a name as people type it. Anything written as a path has none."""
     spellings = {plain(each): key for key, named in NAMED.items() for each in (key, named.title, *named.aliases)}
     return spellings.get(plain(word))
+
+
+def data_settings(dataset: str, *, has_copy: bool) -> dict[str, str]:
+    """The setting that a name or a path stands for. A folder that happens to be called `flowers` is the user's own."""
+    exists = os.path.exists(os.path.expanduser(dataset))  # noqa: PTH110, PTH111 - pathlib takes "" for "."
+    if (name := find_named(dataset)) and (has_copy or not exists):
+        return {"data.name": name}
+    if has_copy:
+        raise InputError(f"A local copy can be given of {', '.join(NAMED)}. For your own images, give only the path.")
+    if not exists and re.fullmatch(r"[\w -]*", dataset):
+        raise InputError(f"'{dataset}' is neither a folder here nor one of the data sets. {suggest(dataset, NAMED)}")
+    return {"data.path": dataset}
 
 
 def plain(name: str) -> str:

@@ -33,6 +33,8 @@ def initial_classifier(recipe: Recipe, classes: tuple[str, ...]) -> Classifier:
         card = named_card(recipe, classes)
         network = training_network(card, recipe)
         _limit_head(network, len(classes))
+        if recipe.model.zero_residuals:
+            _zero_residuals(network)
         return Classifier(network, card)
     source_card, weights = load_weights(recipe.model.weights)
     if source_card is None:
@@ -73,6 +75,15 @@ def _limit_head(network: nn.Module, classes: int) -> None:
     # The paper's range, 1/sqrt(classes), would start a 10-class network with large, confident errors.
     if isinstance(network, EfficientNet) and classes < IMAGENET_CLASSES:
         network.classifier.weight.mul_(math.sqrt(classes / IMAGENET_CLASSES))
+
+
+@torch.no_grad()
+def _zero_residuals(network: nn.Module) -> None:
+    """timm's ResNets start so already."""
+    for block in network.modules():
+        if getattr(block, "has_skip", False):
+            last = [layer for layer in block.children() if isinstance(layer, nn.BatchNorm2d)][-1]
+            last.weight.zero_()
 
 
 def _new_head(network: nn.Module, source: Card | None, classes: tuple[str, ...]) -> Weights:

@@ -51,11 +51,12 @@ def _adapt_to_data(changes: Changes, recipe: Recipe, index: DataIndex) -> Clock:
 
 def _adapt_schedule(changes: Changes, recipe: Recipe, clock: Clock) -> None:
     schedule = recipe.schedule
-    if not schedule.written_for_epochs or schedule.written_for_epochs == clock.epochs:
+    epochs = clock.epoch_at(clock.steps) if clock.steps else clock.epochs
+    if not schedule.written_for_epochs or schedule.written_for_epochs == epochs:
         return
-    stretch = clock.epochs / schedule.written_for_epochs
-    reason = f"{clock.epochs} epochs instead of {schedule.written_for_epochs}"
-    shortest = min(clock.epoch_at(FEWEST_WARMUP_STEPS), clock.epochs / 5)
+    stretch = epochs / schedule.written_for_epochs
+    reason = f"{epochs:g} epochs instead of {schedule.written_for_epochs}"
+    shortest = min(clock.epoch_at(FEWEST_WARMUP_STEPS), epochs / 5)
     warmup = min(schedule.warmup_epochs, max(schedule.warmup_epochs * stretch, shortest))
     changes.offer("schedule.warmup_epochs", warmup, reason)
     if schedule.name == "staircase":

@@ -1,0 +1,119 @@
+"""Panels of points with error bars, as PNG for pages and PDF for papers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from typing import NamedTuple
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import Bbox
+
+from effnet.data.wording import printable
+from effnet.files import atomic_write
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers. The markers do so in print.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")
+MARKERS = "os^Dv<"
+STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "text.parse_math": False,  # Users' names stay text.
+    "pdf.fonttype": 42,
+}
+MOST_COLUMNS = 4
+_LABEL_PLACES = ((5, -4, "left", "top"), (-5, 4, "right", "bottom"), (5, 4, "left", "bottom"), (-5, -4, "right", "top"))
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    error: float | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    points: Sequence[Point]
+    joined: bool = True
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    x_label: str
+    y_label: str
+    lines: Sequence[Line]
+    x_is_cost: bool = True
+
+
+def draw(rows: Sequence[Sequence[Panel]], path: Path) -> None:
+    """Writes `path` and a PDF beside it. Lines of one name look the same in all panels."""
+    rows = [row[start : start + MOST_COLUMNS] for row in rows for start in range(0, len(row), MOST_COLUMNS)]
+    names = dict.fromkeys(line.name for row in rows for panel in row for line in panel.lines)
+    looks = dict(zip(names, cycle(zip(COLOURS, MARKERS, strict=True)), strict=False))
+    columns = max(map(len, rows))
+    width, height = (4.8, 3.7) if columns <= 2 else (3.6, 3.0)
+    with rc_context(STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=(width * columns, height * len(rows)), dpi=130, layout="constrained")
+        canvas, drawn = FigureCanvasAgg(figure), []
+        for number, row in enumerate(rows):
+            for column, panel in enumerate(row):
+                drawn.append((figure.add_subplot(len(rows), columns, number * columns + column + 1), panel))
+                _draw_panel(*drawn[-1], looks)
+        canvas.draw()
+        figure.set_layout_engine("none")  # Labels are placed for this layout.
+        for axes, panel in drawn:
+            _label_points(axes, panel)
+        for target in (path, path.with_suffix(".pdf")):
+            with atomic_write(target) as file:
+                figure.savefig(file, format=target.suffix[1:])
+
+
+def _draw_panel(axes: Axes, panel: Panel, looks: dict[str, tuple[str, str]]) -> None:
+    for line in panel.lines:
+        colour, marker = looks[line.name]
+        xs, ys = [point.x for point in line.points], [point.y for point in line.points]
+        errors = [point.error or math.nan for point in line.points]
+        axes.plot(xs, ys, marker=marker, markersize=4, color=colour, lw=1.3 * line.joined, label=printable(line.name))
+        axes.errorbar(xs, ys, errors, fmt="none", ecolor=colour, elinewidth=0.9, capsize=2)
+    axes.set(title=printable(panel.title), xlabel=panel.x_label, ylabel=panel.y_label)
+    if panel.x_is_cost:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.margins(0.12)
+    low, high = axes.get_xlim()
+    if panel.x_is_cost and high > 5 * low:
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=not panel.x_is_cost))
+    axes.grid(color="0.9", linewidth=0.6)
+    if len(panel.lines) > 1:
+        axes.legend()
+
+
+def _label_points(axes: Axes, panel: Panel) -> None:
+    """Each label takes the first corner of its point where it covers nothing, or is left to the table."""
+    points = [point for line in panel.lines for point in line.points]
+    taken = [Bbox.from_bounds(*axes.transData.transform(point[:2]) - 4, 8, 8) for point in points]
+    taken += [legend.get_window_extent()] if (legend := axes.get_legend()) else []
+    for point in dict.fromkeys(point for point in points if point.label):
+        for dx, dy, ha, va in _LABEL_PLACES:
+            where = {"xytext": (dx, dy), "textcoords": "offset points", "ha": ha, "va": va}
+            text = axes.annotate(printable(point.label), point[:2], fontsize=7, color="0.25", **where)  # type: ignore[arg-type]
+            box = text.get_window_extent()
+            if not box.count_overlaps(taken) and axes.bbox.x0 <= box.x0 and box.x1 <= axes.bbox.x1 + 10:
+                taken.append(box)
+                break
+            text.remove()

@@ -1,0 +1,109 @@
+import signal
+
+import pytest
+from PIL import Image
+
+import effnet
+from effnet.config.load import shipped
+from effnet.config.model import Model
+from effnet.config.study import load_study
+from effnet.scaling import VARIANTS
+from effnet.studies.request import Request
+from effnet.studies.study import run_study
+from effnet.studies.task import Task
+from tests.runs import checkpoint, start, wait_for
+from tests.studies.experiments import QUICK, request, results
+
+MINE = """
+title: Mine
+series:
+  - {name: Width, width: [1, 2]}
+  - {name: Depth, model: B0, depth: [1, 4]}
+maps: 2
+published: [{name: Width, points: [[w=2, 78.9, 1.8], [Other, 70, 1]]}]
+"""
+
+
+def study_of(folder, text):
+    (folder / "mine.yaml").write_text(text)
+    return load_study(str(folder / "mine.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("name", "paper", "small"),
+    [
+        ("figure-1", 9, 7),
+        ("figure-3", 17, 17),
+        ("figure-4", 16, 12),
+        ("figure-6", 9, 5),
+        ("table-3", 14, 14),
+        ("table-7", 9, 9),
+    ],
+)
+def test_each_shipped_study_plans_its_networks_at_both_sizes(colours, name, paper, small):
+    assert name in shipped("studies")
+    for size, networks in {"paper": paper, "small": small}.items():
+        asked = Request(data=str(colours), size=size, seeds=1, dry_run=True)
+        assert run_study(load_study(name), asked)["cost"]["runs"] == networks
+
+
+def test_at_the_papers_size_a_variant_is_itself_and_at_the_small_size_it_shrinks_as_b0_does(colours):
+    def b3_under(recipe):
+        return Task(recipe, Request(), str(colours), {}).run_of(Model(name="b3")).model.variant
+
+    assert b3_under("imagenet/b0") == VARIANTS["b3"]
+    small = b3_under("proxy/small")
+    assert (small.depth, small.width, small.resolution) == (0.7, 0.3, 32)
+
+
+def test_a_study_trains_each_network_once_and_sets_the_published_points_beside_it(colours, tmp_path):
+    asked = request(colours, out := tmp_path / "out", {"machine.devices": 2}, seeds=1)
+    found = run_study(study_of(tmp_path, MINE), asked)
+    runs = results(out)
+    assert sorted(runs) == ["b0-d1-w1-r1-seed0", "b0-d1-w2-r1-seed0", "b0-d4-w1-r1-seed0"]
+    table, others = found["tables"]
+    row = dict(zip(table["columns"], table["rows"][1], strict=True))
+    network = effnet.load(out / "trials/b0-d1-w2-r1-seed0").network
+    assert (row["Network"], row["Published"]) == ("w=2", 78.9)
+    assert row["Ours"] == round(runs["b0-d1-w2-r1-seed0"]["top1"], 2)
+    assert row["Parameters"] == sum(parameter.numel() for parameter in network.parameters())
+    assert others["rows"] == [["Other", 70, 1]]
+    assert [Image.open(out / figure["file"]).format for figure in found["figures"]] == ["PNG", "PNG"]
+
+
+def test_a_study_survives_a_trial_that_fails(colours, tmp_path):
+    (blocked := tmp_path / "out/trials/b0-d1-w2-r1-seed0").mkdir(parents=True)
+    (blocked / "last.ckpt").write_text("damaged")
+    found = run_study(
+        study_of(tmp_path, "series: [{name: All, width: [2, 1]}]"), request(colours, tmp_path / "out", seeds=1)
+    )
+    assert list(results(tmp_path / "out")) == ["b0-d1-w1-r1-seed0"]
+    assert "1 of 2 trials failed" in " ".join(found["notes"])
+
+
+def test_a_stop_signal_saves_the_running_trial_and_exits_with_75(colours, tmp_path):
+    study_of(tmp_path, "series: [{name: One}]")
+    settings = QUICK | {"schedule.steps": 10**6, "logging.every_steps": 1}
+    words = ["study", "mine.yaml", "--data", str(colours), *(f"{key}={value}" for key, value in settings.items())]
+    process, trial = start(words, cwd=tmp_path), tmp_path / "runs/mine-small/trials/b0-d1-w1-r1-seed0"
+    wait_for(lambda: any(path.read_text().count("\n") > 2 for path in trial.glob("metrics.jsonl")), process)
+    process.send_signal(signal.SIGTERM)
+    assert "same command" in process.communicate(timeout=120)[1]
+    assert process.returncode == 75
+    assert checkpoint(trial)["step"] > 2
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("series: [{name: A, width: [1, 2], depth: [1, 2, 3]}]", "equally long"),
+        ("series: [{name: A, widht: 2}]", "Did you mean 'width'"),
+        ("series: [{name: A, model: resnet18, width: 2}]", "cannot scale 'resnet18'"),
+        ("series: [{name: A, model: b33}]", "'b33' is not"),
+        ("title: Nothing", "0 runs"),
+    ],
+)
+def test_a_bad_study_is_refused_before_anything_runs(colours, tmp_path, text, cause):
+    with pytest.raises(effnet.InputError, match=cause):
+        run_study(study_of(tmp_path, text), request(colours, tmp_path / "out"))
+    assert not (tmp_path / "out").exists()

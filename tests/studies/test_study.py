@@ -64,10 +64,10 @@ def test_a_study_trains_each_network_once_and_sets_the_published_points_beside_i
     table, others = found["tables"]
     row = dict(zip(table["columns"], table["rows"][1], strict=True))
     network = effnet.load(out / "trials/b0-d1-w2-r1-seed0").network
-    assert (row["Network"], row["Published"]) == ("w=2", 78.9)
+    assert (row["Network"], row["Published on ImageNet"]) == ("w=2", 78.9)
     assert row["Ours"] == round(runs["b0-d1-w2-r1-seed0"]["top1"], 2)
     assert row["Parameters"] == sum(parameter.numel() for parameter in network.parameters())
-    assert others["rows"] == [["Other", 70, 1]]
+    assert others["rows"] == [["ImageNet", "Other", 70, 1]]
     assert [Image.open(out / figure["file"]).format for figure in found["figures"]] == ["PNG", "PNG"]
 
 

@@ -56,9 +56,11 @@ class PublishedPoint(NamedTuple):
 
 class Published(Section):
     name: str
+    dataset: str = "ImageNet"
     panel: str = ""
     points: tuple[PublishedPoint, ...]
     line: bool = True
+    """Joins the points."""
 
 
 class Size(Section):

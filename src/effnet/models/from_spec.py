@@ -18,9 +18,9 @@ def network_of(spec: NetworkSpec, norm_eps: float, options: dict[str, Any]) -> n
     norm = partial(nn.BatchNorm2d, eps=norm_eps, momentum=0.01)
     if spec.family == "resnet":
         layers, channels = zip(*((stage.layers, stage.channels) for stage in spec.stages), strict=True)
-        return ResNet(Bottleneck, layers, channels=channels, norm_layer=norm, **options)
+        return ResNet(Bottleneck, layers, channels=channels, norm_layer=norm, **options)  # type: ignore[arg-type]
     separable = "dsa" if spec.family == "mobilenetv1" else "ds"  # The first has an activation after its 1x1 too.
-    network = EfficientNet(
+    network: Any = EfficientNet(
         decode_arch_def([[_stage_definition(stage, separable)] for stage in spec.stages]),
         stem_size=spec.stem,
         num_features=spec.head,

@@ -32,7 +32,7 @@ def grid(step: float) -> Iterator[Coefficients]:
     """The paper's own, then all multiples of `step` from 1 up that about double the cost, the nearest first."""
     yield PAPER_COEFFICIENTS
     values = [round(1 + number * step, 4) for number in range(math.ceil((DOUBLING + TOLERANCE - 1) / step) + 1)]
-    near = [each for each in product(values, repeat=3) if _miss(each) <= TOLERANCE + 1e-9]
+    near = [each for each in product(values, values, values) if _miss(each) <= TOLERANCE + 1e-9]
     yield from sorted(set(near) - {PAPER_COEFFICIENTS}, key=lambda each: (_miss(each), each))
 
 
@@ -93,7 +93,7 @@ def search_coefficients(request: Request, base_name: str, step: float | None) ->
     return findings.publish(coefficients=tried[winner][0], within_noise=within_noise, family=family, cost=cost)
 
 
-def _miss(coefficients: tuple[float, ...]) -> float:
+def _miss(coefficients: Coefficients) -> float:
     alpha, beta, gamma = coefficients
     return abs(alpha * beta**2 * gamma**2 - DOUBLING)
 

@@ -106,7 +106,7 @@ def _draw_panel(axes: Axes, panel: Panel, looks: dict[str, tuple[str, str]]) -> 
 def _label_points(axes: Axes, panel: Panel) -> None:
     """Each label takes the first corner of its point where it covers nothing, or is left to the table."""
     points = [point for line in panel.lines for point in line.points]
-    taken = [Bbox.from_bounds(*axes.transData.transform(point[:2]) - 4, 8, 8) for point in points]
+    taken = [Bbox([centre - 4, centre + 4]) for centre in axes.transData.transform([point[:2] for point in points])]
     taken += [legend.get_window_extent()] if (legend := axes.get_legend()) else []
     for point in dict.fromkeys(point for point in points if point.label):
         for dx, dy, ha, va in _LABEL_PLACES:

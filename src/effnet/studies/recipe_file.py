@@ -4,18 +4,19 @@ import math
 import os
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from effnet.config.load import load_recipe, shipped
+from effnet.config.model import Model
 from effnet.config.recipe import RECIPE_FORMAT, Recipe
 from effnet.errors import InputError
 from effnet.files import write_text
 from effnet.models.cost import total_cost
-from effnet.scaling import SCALABLE, VARIANTS, Variant
+from effnet.scaling import VARIANTS, Variant
 
 
 def write_recipe(
@@ -65,13 +66,9 @@ def with_family_dropout(base: Variant, scaled: Variant) -> Variant:
 
 
 def _model_settings(variant: Variant, base: Recipe) -> dict[str, Any]:
-    name = "b0" if variant.base.family == "efficientnet" else variant.base.family.replace("resnet", "resnet50")
-    values: dict[str, Any] = {"name": name, "depth": variant.depth, "width": variant.width}
-    values |= {"resolution": variant.resolution, "dropout": round(variant.dropout, 4)}
-    if variant.base.stages != SCALABLE[name].base.stages:
-        values["stages"] = [asdict(stage) for stage in variant.base.stages]
-    elif base.model.stages:
-        values["stages"] = []
+    values = Model.of(replace(variant, dropout=round(variant.dropout, 4))).model_dump(mode="json", exclude_unset=True)
+    if not (values["stages"] or base.model.stages):
+        del values["stages"]
     return {f"model.{key}": value for key, value in values.items()}
 
 

@@ -1,0 +1,50 @@
+"""One network of one series of a study, on one data set."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import ValidationError
+
+from effnet.config.model import Model
+from effnet.config.recipe import Recipe
+from effnet.config.study import Network, Series
+from effnet.errors import InputError
+from effnet.models.cost import Cost
+from effnet.scaling import SCALABLE
+from effnet.studies.task import FULL_SIDE, Task
+
+
+@dataclass(frozen=True)
+class Entry:
+    task: Task
+    series: Series
+    network: Network
+    prefix: str
+    """Tells apart the runs on several data sets."""
+
+    @property
+    def label(self) -> str:
+        changes = [f"{axis}={by:g}" for axis, by in zip("dwr", self.network[1:], strict=True) if by != 1]
+        return " ".join(changes) or (self.network.model.upper() if len(self.network.model) == 2 else self.network.model)
+
+    @property
+    def name(self) -> str:
+        """Series that share a network share its runs."""
+        return self.prefix + "{}-d{:g}-w{:g}-r{:g}".format(*self.network)
+
+    @cached_property
+    def cost(self) -> Cost:
+        return self.task.cost_of(self.run(0))
+
+    def run(self, repeat: int) -> Recipe:
+        name, depth, width, resolution = self.network
+        named = SCALABLE.get(name)
+        sizes: dict[str, float] = {}
+        if (depth, width) != (1, 1):
+            sizes = {"depth": depth * (named.depth if named else 1), "width": width * (named.width if named else 1)}
+        if resolution != 1:
+            sizes["resolution"] = round(resolution * (named.resolution if named else FULL_SIDE))
+        try:
+            return self.task.run_of(Model.model_validate({"name": name, **sizes}), repeat)
+        except ValidationError as error:
+            raise InputError(f"The series '{self.series.name}', at {self.label}: {error.errors()[0]['msg']}") from None

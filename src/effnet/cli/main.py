@@ -1,6 +1,7 @@
 """The entry point: the list of commands, and exit codes."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -43,6 +44,23 @@ app.command()(dashboard)
 app.command()(check)
 app.command()(benchmark)
 app.command()(recipes)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"effnet {version('effnet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _own_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -14,7 +14,10 @@ from effnet.machine.signals import exit_at_once, handling_stop
 
 
 def train(
-    recipe: Annotated[str | None, Argument(help="b0 to b7, a name under recipes/, or a YAML file.")] = None,
+    recipe: Annotated[
+        str | None,
+        Argument(help="b0 to b7, a name under recipes/, or a YAML file.", autocompletion=options.recipe_names),
+    ] = None,
     settings: options.Settings = None,
     data: options.Data = None,
     config: options.ConfigName = None,

@@ -1,15 +1,13 @@
 """What a `finetune` command asks for: a transfer recipe, with the data set and the weights filled in."""
 
-import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from effnet.config.load import load_settings
-from effnet.data.named import NAMED, find_named
+from effnet.data.named import data_settings
 from effnet.errors import InputError, suggest
-from effnet.training.job import Job, run_folder
+from effnet.training.job import Job, as_folder_name, run_folder
 
 PROTOCOLS = {"default": "transfer/{}", "paper": "transfer/paper/{}", "probe": "transfer/probe"}
 
@@ -25,7 +23,8 @@ def make_finetune_job(
 ) -> Job:
     if (protocol := protocol.lower()) not in PROTOCOLS:
         raise InputError(f"There is no protocol '{protocol}'. {suggest(protocol, PROTOCOLS)}")
-    name, values = _data_settings(str(dataset), has_copy="data.path" in overrides)
+    values: dict[str, Any] = data_settings(str(dataset), has_copy="data.path" in overrides)
+    name = values.get("data.name") or _last_word(str(dataset))
     if weights is not None:
         values |= {"model.weights": str(weights), "model.name": None}
     if variant is not None:
@@ -39,17 +38,5 @@ def make_finetune_job(
     return Job(recipe, settings, run_folder(recipe, out))
 
 
-def _data_settings(dataset: str, *, has_copy: bool) -> tuple[str, dict[str, Any]]:
-    """A folder that happens to be called `flowers` is the user's own."""
-    exists = os.path.exists(os.path.expanduser(dataset))  # noqa: PTH110, PTH111 - pathlib takes "" for "."
-    if (name := find_named(dataset)) and (has_copy or not exists):
-        return name, {"data.name": name}
-    if has_copy:
-        raise InputError(f"--data is for a local copy of {', '.join(NAMED)}. For your own images, give only the path.")
-    if not exists and re.fullmatch(r"[\w -]*", dataset):
-        raise InputError(f"'{dataset}' is neither a folder here nor one of the data sets. {suggest(dataset, NAMED)}")
-    return _last_word(dataset), {"data.path": dataset}
-
-
 def _last_word(reference: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", Path(reference).expanduser().resolve().name).strip(".-") or "run"
+    return as_folder_name(Path(reference).expanduser().resolve().name).strip(".-") or "run"

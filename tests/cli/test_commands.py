@@ -4,9 +4,11 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 
 from effnet.cli.main import main
 from effnet.models.store import read_model
@@ -24,6 +26,35 @@ def effnet(monkeypatch, capsys):
         return ending.value.code, *capsys.readouterr()
 
     return run
+
+
+def forwarded(arguments, exported=None):
+    """What make would give to effnet, and what it says itself."""
+    command, env = ["make", "--dry-run", "--silent", *arguments], {"PATH": "/usr/bin:/bin"} | (exported or {})
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    return shlex.split(done.stdout.splitlines()[-1])[2:], done.stderr
+
+
+def test_the_version_is_the_projects_and_the_one_to_cite(effnet):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert effnet("--version") == (0, f"effnet {version}\n", "")
+    assert yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"] == version
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("fine", "finetune"),
+        ("train b", "b0 b1 b2 b3 b4 b5 b6 b7"),
+        ("train transfer/ci", "transfer/cifar10 transfer/cifar100"),
+        ("finetune cars --config s", "slurm"),
+    ],
+)
+def test_the_shell_completes_names_without_importing_torch(typed, offered):
+    env = {"_EFFNET_COMPLETE": "complete_bash", "COMP_WORDS": f"effnet {typed}", "COMP_CWORD": str(len(typed.split()))}
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "effnet"], env=env, capture_output=True, text=True)
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert done.stdout.split() == offered.split() and imported & {"typer", "torch"} == {"typer"}
 
 
 def test_help_imports_nothing_heavy():
@@ -59,7 +90,9 @@ def test_show_and_recipes_print_what_they_promise(effnet, finished):
     assert [shown[key] for key in ("params", "depth", "width", "resolution")] == [12_233_232, 1.4, 1.2, 300]
     assert "MBConv6 5x5" in effnet("show", "l2")[1]
     assert json.loads(effnet("show", finished, "--json")[1])["width"] == 0.25
-    assert re.search(r"imagenet/b3 .* 81\.6 +not run", effnet("recipes")[1])
+    listed = effnet("recipes")[1]
+    assert re.search(r"imagenet/b3 .* 81\.6 +not run", listed)
+    assert re.search(r"transfer/flowers102 .* - +b0 [\d.]+\* \(cpu, \d+ epochs, unofficial copy\)", listed)
 
 
 @pytest.mark.parametrize(
@@ -97,9 +130,14 @@ def test_bad_input_exits_with_2_and_one_message(effnet, tmp_path, monkeypatch, a
     ],
 )
 def test_make_forwards_its_variables_as_text(arguments, expected):
-    command = ["make", "--dry-run", "--silent", *arguments]
-    lines = subprocess.run(command, cwd=ROOT, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True).stdout
-    assert shlex.split(lines.splitlines()[-1])[2:] == expected
+    assert forwarded(arguments) == (expected, "")
+
+
+@pytest.mark.parametrize("name", ["DATA", "CONFIG", "VARIANT", "ARGS"])
+def test_make_ignores_the_shells_variables_and_says_so(name):
+    arguments, said = forwarded(["train"], {name: "/scratch"})
+    assert arguments == ["train", "b0"] and said.count(f"Ignoring the environment's {name}.") == 1
+    assert forwarded(["train", f"{name}=b3"], {name: "/scratch"}) == forwarded(["train", f"{name}=b3"])
 
 
 def test_the_transfer_guide_leads_from_photos_to_an_onnx_file(effnet, colours, pretrained, tmp_path, monkeypatch):

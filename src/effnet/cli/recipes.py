@@ -1,9 +1,16 @@
 """`effnet recipes`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from effnet.cli import options
 from effnet.cli.printing import print_json, print_table
+from effnet.data.wording import counted
+
+if TYPE_CHECKING:
+    from effnet.config.recipe import Expected
+
+SCORE_COLUMNS = ("published top-1", "measured top-1")
+FOOTNOTE = "* mean per class"
 
 
 def recipes(as_json: options.AsJson = False) -> None:
@@ -20,20 +27,21 @@ def recipes(as_json: options.AsJson = False) -> None:
         rows = [{"name": each.name, "description": each.description, **each.expected.model_dump()} for each in listed]
         print_json({"recipes": rows, "studies": studies, "configs": configs})
         return
-    results = [
-        (each.name, each.description, _scores(each.expected.published, "-"), _scores(each.expected.measured, "not run"))
-        for each in listed
-    ]
-    print_table(["recipe", "what", "published top-1", "measured top-1"], results, text_columns=2)
-    print("* mean per class\n")
+    results = [(each.name, each.description, *scores(each.expected)) for each in listed]
+    print_table(["recipe", "what", *SCORE_COLUMNS], results, text_columns=2)
+    print(f"{FOOTNOTE}\n")
     print_table(["study", "what"], [list(study.values()) for study in studies], text_columns=2)
     print()
     print_table(["config", "where"], [list(config.values()) for config in configs], text_columns=2)
 
 
-def _scores(results: tuple[dict[str, Any], ...], otherwise: str) -> str:
-    def line(result: dict[str, Any]) -> str:
-        score = f"{result['top1']:.1f}" if "top1" in result else f"{result['mean_per_class']:.1f}*"
-        return " ".join(filter(None, [result.get("variant"), result.get("device"), score]))
+def scores(expected: "Expected") -> tuple[str, str]:
+    """The cells under `SCORE_COLUMNS`, here and in the README."""
+    return ", ".join(map(_score, expected.published)) or "-", ", ".join(map(_score, expected.measured)) or "not run"
 
-    return ", ".join(map(line, results)) or otherwise
+
+def _score(result: dict[str, Any]) -> str:
+    score = f"{result['top1']:.1f}" if "top1" in result else f"{result['mean_per_class']:.1f}*"
+    epochs = "epochs" in result and counted(result["epochs"], "epoch")
+    conditions = ", ".join(filter(None, [result.get("device"), epochs, "copy" in result and "unofficial copy"]))
+    return " ".join(filter(None, [result.get("variant"), score, conditions and f"({conditions})"]))

@@ -29,6 +29,7 @@ TINY = {
     "machine.threads": 1,
     "machine.workers": 0,
     "logging.wandb": "disabled",
+    "logging.report": False,
     "logging.every_steps": 2,
 }
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}

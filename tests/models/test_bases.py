@@ -12,6 +12,7 @@ import effnet
 from effnet.config.load import load_recipe
 from effnet.models.build import build_network, variant_card
 from effnet.models.cost import total_cost
+from effnet.models.initial import initial_classifier
 from effnet.scaling import B0, SCALABLE, Stage
 from tests.runs import train
 
@@ -87,6 +88,17 @@ def test_a_scaled_base_trains_and_its_stored_model_scores_the_same(colours, tmp_
     variant = load_recipe(tmp_path / "recipe.yaml").model.variant
     stored = effnet.load(tmp_path).network
     assert sum(parameter.numel() for parameter in stored.parameters()) == total_cost(variant.spec, 32, 3).params
+
+
+@pytest.mark.parametrize("name", ["b0", "mobilenetv2"])
+def test_with_zero_residuals_a_deeper_network_starts_as_its_first_blocks_alone(name):
+    recipe = load_recipe(
+        "b0", {"model.name": name, "model.width": 0.25, "model.depth": 2, "model.zero_residuals": True}
+    )
+    for stage in initial_classifier(recipe, CLASSES).network.eval().blocks[1:]:
+        x = torch.randn(2, stage[0].conv_pw.in_channels, 6, 6)
+        assert stage[0](x).any()
+        assert torch.equal(stage(x), stage[0](x))
 
 
 def test_resnet50_stays_timms_own_unless_it_is_scaled():

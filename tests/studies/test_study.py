@@ -56,6 +56,13 @@ def test_at_the_papers_size_a_variant_is_itself_and_at_the_small_size_it_shrinks
     assert (small.depth, small.width, small.resolution) == (0.7, 0.3, 32)
 
 
+@pytest.mark.parametrize("steps", [2, 1000])
+def test_the_small_size_warms_up_for_the_same_steps_however_many_epochs_they_make(colours, steps):
+    plan = Task("proxy/small", Request(), str(colours), {"schedule.steps": steps, "schedule.batch_size": 4}).plan
+    warm_up = plan.recipe.schedule.warmup_epochs * plan.clock.steps_per_epoch
+    assert warm_up == pytest.approx({2: 0.4, 1000: 100}[steps], rel=1e-4)
+
+
 def test_a_study_trains_each_network_once_and_sets_the_published_points_beside_it(colours, tmp_path):
     asked = request(colours, out := tmp_path / "out", {"machine.devices": 2}, seeds=1)
     found = run_study(study_of(tmp_path, MINE), asked)

@@ -14,6 +14,7 @@ from effnet.data.progression import Progression
 from effnet.machine.signals import handling_stop
 from effnet.training.job import make_job
 from effnet.training.module import EfficientNetModule
+from effnet.training.run.progress import Meter
 from effnet.training.step import passes, routes
 from tests.runs import assert_same_run, checkpoint, prepare, train, train_until
 from tests.training.steps import each_step
@@ -50,6 +51,14 @@ def test_size_and_regularisation_rise_together_to_the_recipes_own():
 def test_however_short_a_run_is_it_ends_at_the_full_size(steps, sides):
     short = progression("imagenet-fast/b0", 224, steps)
     assert [short.at(step).pre.resolution for step in range(steps + 1)] == [*sides, 224]
+
+
+def test_the_time_left_allows_for_the_larger_images_to_come():
+    meter = Meter(progression("imagenet-fast/b3", 300, 8))
+    with patch("time.perf_counter", side_effect=[0, 152**2]):  # One second for each pixel of a step.
+        meter.batch_done(16, 1)
+        meter.batch_done(16, 2)
+    assert meter.pace().seconds_left == 2 * (200**2 + 248**2 + 300**2)
 
 
 def test_the_fast_recipes_claim_no_score_and_without_data_give_the_demo(tmp_path, monkeypatch):

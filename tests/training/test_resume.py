@@ -20,7 +20,7 @@ from effnet.training.run.folder import RunFolder
 from tests.runs import after_batches, assert_same_run, checkpoint, rows, train, train_until, write_colours
 
 SIGNALS = [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1]
-IN_FOURS = {"batch_norm.batch": 4, "logging.report": False}  # The report reads sample images of its own.
+IN_FOURS = {"batch_norm.batch": 4}
 
 
 def stop_twenty_times(data, folder):

@@ -10,7 +10,7 @@ from effnet.models.memory import Footprint, footprint
 from effnet.training.sizing import Room, choose_sizing
 
 GIB = 2**30
-SMALL = Footprint(params=1000, activations=1000, largest=100)
+SMALL = Footprint(params=1000, activations=1000, largest=100, passing=3800)
 
 
 def gpus(count, gib):
@@ -65,7 +65,7 @@ def test_a_synchronised_run_resumed_on_one_gpu_normalises_as_many_images_togethe
 
 def test_a_network_that_cannot_fit_is_refused_before_training():
     with pytest.raises(InputError, match="--resolution"):
-        choose_sizing(load_recipe("b0"), Machine(), Footprint(10**9, 10**9, 10**8), gpus(1, 8))
+        choose_sizing(load_recipe("b0"), Machine(), Footprint(10**9, 10**9, 10**8, 4 * 10**9), gpus(1, 8))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,6 @@ from tests.runs import TINY, assert_same_run, checkpoint, prepare, rows, train, 
 
 def test_a_run_leaves_its_folder_as_documented(finished):
     names = {"recipe.yaml", "metrics.jsonl", "result.json", "last.ckpt", "best.ckpt", "model"}
-    names |= {"report.html", "details.json"}
     assert {path.name for path in finished.iterdir()} - {".lock"} == names
     result = json.loads((finished / "result.json").read_text())
     assert (result["images"], result["split"], result["steps"], result["seed"]) == (21, "val", 13, 0)

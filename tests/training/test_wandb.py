@@ -20,7 +20,7 @@ from effnet.training.run import wandb_log, wandb_start
 from tests.reporting.mock_wandb import serving
 from tests.runs import after_batches, assert_same_run, rows, train, train_until, write_colours
 
-ON = {"logging.wandb": "auto", "logging.report": False}
+ON = {"logging.wandb": "auto"}
 PICTURES = (b"\xff\xd8\xff\xe0", b"\x89PNG", b"/9j/4AAQ", b"iVBORw0K")  # JPEG and PNG, plain and in base64.
 
 

@@ -1,5 +1,6 @@
 """The image size and the regularisation of each step. They follow from the step, so resuming restores nothing."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,11 @@ class Progression:
     def at(self, step: int) -> TrainingStage:
         """The stage of the update that follows `step` finished ones."""
         return next((stage for stage in self.stages if step in stage.steps), self.stages[-1])
+
+    def pixels(self, since: float, until: float = math.inf) -> float:
+        """Each step's squared side, summed between two step counts. Training takes time in proportion."""
+        spans = ((min(until, stage.steps.stop) - max(since, stage.steps.start), stage) for stage in self.stages)
+        return sum(steps * stage.pre.resolution**2 for steps, stage in spans if steps > 0)
 
     def changes_at(self, step: int) -> bool:
         return step > 0 and self.at(step).steps.start == step

@@ -28,7 +28,7 @@ class Footprint:
     """Values that all convolutions and linear layers put out for one image."""
     largest: int
     """The same for the largest layer alone."""
-    passing: int = 1
+    passing: int
     """The most values that one image's forward and backward pass holds at once."""
 
     @property

@@ -1,6 +1,5 @@
 """What searches and studies share: a folder, a storage, a training task, and workers that run trials."""
 
-import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -140,14 +139,8 @@ class Lab:
         else:
             outcome = "pruned" if trial.state == TrialState.PRUNED else f"{trial.user_attrs['result']['score']:.2f}"
             if not self._keep_weights:
-                discard_weights(RunFolder(self.folder_of(name)))
+                RunFolder(self.folder_of(name)).discard_weights()
         durations = [each.duration or timedelta() for board in boards for each in board.settled().values()]
         done, total = len(durations), sum(len(board.names) for board in boards)
         left = sum(durations, timedelta()) / done * (total - done) / len(self._seats)
         say(f"{done}/{total}  {name}: {outcome}  (about {timedelta(seconds=round(left.total_seconds()))} left)")
-
-
-def discard_weights(folder: RunFolder) -> None:
-    for checkpoint in (folder.last, folder.previous, folder.best):
-        checkpoint.unlink(missing_ok=True)
-    shutil.rmtree(folder.model, ignore_errors=True)

@@ -1,11 +1,11 @@
 """A grid over learning rate and weight decay: one run a point, chosen on validation data, then the real run."""
 
-import shutil
 import time
 from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from effnet.config.layers import changed
 from effnet.config.load import load_recipe
 from effnet.data.roles import set_result_aside
 from effnet.errors import Diverged, EffnetError, InputError
@@ -67,16 +67,14 @@ def _score(job: Job, point: Point) -> float | None:
     if marker.exists():
         return None
     recipe = load_recipe(job.recipe, _settings(point) | _TUNING)
+    config = changed(job.config, {"logging.report": False})
     try:
-        result = train_on_rank(replace(job, recipe=recipe, out=folder.path), alone=True)
+        result = train_on_rank(replace(job, recipe=recipe, config=config, out=folder.path), alone=True)
     except Diverged as error:
         say(f"{folder.path} diverged, and is left out.")
         write_json(marker, {"format_version": RUN_FORMAT, "error": str(error)})
         return None
-    # Only the score is needed again, and a whole grid's weights would fill a disk.
-    folder.last.unlink(missing_ok=True)
-    folder.best.unlink(missing_ok=True)
-    shutil.rmtree(folder.model, ignore_errors=True)
+    folder.discard_weights()
     return float(result[result["metric"]])
 
 

@@ -9,11 +9,10 @@ from effnet.config.machine import Machine
 from effnet.config.recipe import Recipe
 from effnet.data.order import Layout, cut_batch
 from effnet.errors import InputError
-from effnet.models.memory import Footprint
+from effnet.models.footprint import USABLE_SHARE, Footprint
 
 SOUND_BATCH = 16
 """With fewer images than this, batch statistics are too noisy to train on."""
-USABLE_SHARE = 0.85
 CPU_PASS_BYTES = 6 * 2**30
 """A larger pass is no faster on a CPU, and a run cannot stop in the middle of one."""
 

@@ -1,6 +1,7 @@
 """The run folder: its lock, and what it says about an earlier start."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -106,6 +107,12 @@ class RunFolder(RunFiles):
             with suppress(OSError):  # Without hard links there is no spare, but last.ckpt is as safe.
                 os.link(self.last, self.previous)
         write_checkpoint(self.last, content)
+
+    def discard_weights(self) -> None:
+        """For the many runs of which only the score is needed again. Their weights would fill a disk."""
+        for checkpoint in (self.last, self.previous, self.best):
+            checkpoint.unlink(missing_ok=True)
+        shutil.rmtree(self.model, ignore_errors=True)
 
     def _validations(self) -> int:
         return self.metrics.read_bytes().count(b'"val/top1"') if self.metrics.is_file() else 0

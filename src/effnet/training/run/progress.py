@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from effnet.data.order import Clock
+from effnet.data.progression import Progression
 from effnet.machine.console import say
 
 SECONDS_BETWEEN_LINES = 30
@@ -39,8 +40,8 @@ def memory_gib(device: torch.device) -> float:
 class Meter:
     """Times training passes only, but reckons the time left from the clock on the wall, validation included."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, progression: Progression) -> None:
+        self._pixels = progression.pixels
         self._mark = time.perf_counter()
         self._origin: tuple[float, float] | None = None
         self._images = self._seconds = self._waited = self._left = 0.0
@@ -60,7 +61,7 @@ class Meter:
             self._images += images
             self._seconds += now - self._mark
             start, first = self._origin
-            self._left = (now - start) / (steps_done - first) * (self._clock.total_steps - steps_done)
+            self._left = (now - start) / self._pixels(first, steps_done) * self._pixels(steps_done)
         self._mark = now
 
     def pace(self) -> Pace | None:

@@ -31,7 +31,7 @@ class Recorder(Callback):
     ) -> None:
         self._module, self._plan, self._folder, self._ledger = module, plan, folder, ledger
         self._wandb, self._every_steps = wandb, every_steps
-        self._meter, self._display = Meter(plan.clock), Display(plan.clock, "demo " if plan.is_demo else "")
+        self._meter, self._display = Meter(module.progression), Display(plan.clock, "demo " if plan.is_demo else "")
         # Accuracy on training images is not to be set against a published score.
         published = {} if plan.roles.watched.name == "train" else published_scores(plan).scores
         self._target = {f"published/{key}": value for key, value in published.items()}

@@ -16,7 +16,7 @@ from effnet.training.plan import Plan
 from effnet.training.run.folder import RunFolder
 from effnet.training.run.ledger import Ledger
 
-_NETWORK = ("model.name", "model.depth", "model.width", "model.weights", "batch_norm.eps")
+_NETWORK = ("model.name", "model.stages", "model.depth", "model.width", "model.weights", "batch_norm.eps")
 _SPLITS = ("data.minival", "data.held_out", "data.split_seed", "data.tuning", "data.train_on_val")
 
 

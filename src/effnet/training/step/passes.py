@@ -85,7 +85,7 @@ class Passes:
         unfuse(network)
         if route.fused:
             fuse(network, candidates=route.candidates)
-            precompile(network, route.dtype)
+            precompile(network, route.dtype, self._images.shape[-1])
         if route.compiled:
             torch.compiler.reset()  # Earlier stages and runs would count towards its limit on recompiling.
         self._forward = torch.compile(network, dynamic=False) if route.compiled else network

@@ -41,10 +41,9 @@ class Choice:
 
 def work_ahead(progression: Progression, step: int, full_step: float) -> Work:
     """`full_step` is the work of one step at the last stage's size."""
-    stages, now = progression.stages, progression.at(step)
-    per_pixel = full_step / stages[-1].pre.resolution ** 2
-    whole_run = sum(len(stage.steps) * stage.pre.resolution**2 for stage in stages)
-    return Work(whole_run * per_pixel, (now.steps.stop - step) * now.pre.resolution**2 * per_pixel)
+    per_pixel = full_step / progression.stages[-1].pre.resolution ** 2
+    rest_of_stage = progression.pixels(step, progression.at(step).steps.stop)
+    return Work(progression.pixels(0) * per_pixel, rest_of_stage * per_pixel)
 
 
 def choose_route(passes: Passes, machine: Machine, sizing: Sizing, work: Work) -> Choice:

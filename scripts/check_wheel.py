@@ -37,9 +37,9 @@ def use(program: Path, folder: Path, path: Path | str = "") -> None:
     assert listed == {"recipes": recipes - studies, "studies": studies, "configs": configs}, listed
     assert json.loads(effnet("train b0 --epochs 1 --config cpu --json"))["demo"]
     shutil.copytree(PHOTOS, folder / "photos")
-    effnet("finetune photos --weights runs/demo-b0 --epochs 1 --config cpu --out runs/tuned")
+    effnet("finetune photos --weights runs/demo-b0 --epochs 1 --config cpu --out runs/on-shades")
     effnet("report runs")
-    assert "runs/tuned" in (folder / "report.html").read_text("utf-8")
+    assert "on-shades" in (folder / "report.html").read_text("utf-8")
 
 
 def check(scratch: Path) -> None:

@@ -42,6 +42,7 @@ def scores(expected: "Expected") -> tuple[str, str]:
 
 def _score(result: dict[str, Any]) -> str:
     score = f"{result['top1']:.1f}" if "top1" in result else f"{result['mean_per_class']:.1f}*"
-    epochs = "epochs" in result and counted(result["epochs"], "epoch")
-    conditions = ", ".join(filter(None, [result.get("device"), epochs, "copy" in result and "unofficial copy"]))
+    epochs = counted(result["epochs"], "epoch") if "epochs" in result else None
+    copy = "unofficial copy" if "copy" in result else None
+    conditions = ", ".join(filter(None, [result.get("device"), epochs, copy]))
     return " ".join(filter(None, [result.get("variant"), score, conditions and f"({conditions})"]))

@@ -47,6 +47,9 @@ def test_the_version_is_the_projects_and_the_one_to_cite(effnet):
         ("fine", "finetune"),
         ("train b", "b0 b1 b2 b3 b4 b5 b6 b7"),
         ("train transfer/ci", "transfer/cifar10 transfer/cifar100"),
+        ("finetune ci", "cifar10 cifar100"),
+        ("study t", "table-3 table-7"),
+        ("study table-7 --data fl", "flowers102"),
         ("finetune cars --config s", "slurm"),
     ],
 )

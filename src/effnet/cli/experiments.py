@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from effnet.cli import options
 from effnet.cli.printing import print_json, print_line, print_table
+from effnet.data.named import NAMED
 from effnet.errors import InputError
 from effnet.machine.placement import is_first_rank
 from effnet.machine.signals import exit_at_once, handling_stop
@@ -15,9 +16,19 @@ from effnet.machine.signals import exit_at_once, handling_stop
 if TYPE_CHECKING:
     from effnet.studies.request import Request
 
-Data = Annotated[str | None, Option(metavar="PATH", help="A data set: its path, or a name such as cifar100.")]
+Data = Annotated[
+    str | None,
+    Option(
+        metavar="PATH", help="A data set: its path, or a name such as cifar100.", autocompletion=lambda: list(NAMED)
+    ),
+]
 Size = Annotated[str, Option(help="`small` for any machine, or `paper` for a cluster.")]
-Recipe = Annotated[str | None, Option(metavar="NAME", help="What each run follows. Default: the size's recipe.")]
+Recipe = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="What each run follows. Default: the size's recipe.", autocompletion=options.recipe_names
+    ),
+]
 Out = Annotated[str | None, Option(metavar="FOLDER", help="Default: runs/NAME-SIZE. The same command resumes it.")]
 Storage = Annotated[str | None, Option(metavar="URL", help="A database that machines share. Default: a file in --out.")]
 Seeds = Annotated[int | None, Option(min=1, max=100, help="How often a network is trained.")]
@@ -99,7 +110,9 @@ def architecture(
 
 
 def study(
-    name: Annotated[str, Argument(help="A name under recipes/studies/, or a YAML file.")],
+    name: Annotated[
+        str, Argument(help="A name under recipes/studies/, or a YAML file.", autocompletion=options.study_names)
+    ],
     settings: options.Settings = None,
     data: Data = None,
     devices_per_trial: Annotated[int, Option(min=1, help="Devices that train one network together.")] = 1,

@@ -11,7 +11,13 @@ from effnet.data.named import NAMED
 
 
 def finetune(
-    dataset: Annotated[str, Argument(help=f"Your images (a folder, a CSV, ...), or one of {', '.join(NAMED)}.")],
+    dataset: Annotated[
+        str,
+        Argument(
+            help=f"Your images (a folder, a CSV, ...), or one of {', '.join(NAMED)}.",
+            autocompletion=lambda: list(NAMED),
+        ),
+    ],
     settings: options.Settings = None,
     variant: Annotated[str | None, Option(help="b0 (the default) to b8, or any timm classifier.")] = None,
     weights: Annotated[str | None, Option(help="A timm name with its tag, a run folder or a file.")] = None,

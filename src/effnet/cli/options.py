@@ -13,6 +13,12 @@ def recipe_names() -> list[str]:
     return [*(name.removeprefix("imagenet/") for name in names if name.startswith("imagenet/")), *names]
 
 
+def study_names() -> list[str]:
+    from effnet.config.load import shipped
+
+    return list(shipped("studies"))
+
+
 def config_names() -> list[str]:
     from effnet.config.load import shipped
 

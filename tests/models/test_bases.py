@@ -101,6 +101,12 @@ def test_with_zero_residuals_a_deeper_network_starts_as_its_first_blocks_alone(n
         assert torch.equal(stage(x), stage[0](x))
 
 
+def test_zero_residuals_holds_for_a_pooled_shortcut_and_spares_a_block_with_none():
+    recipe = load_recipe("b0", {"model.stages": ODD_STAGES, "model.zero_residuals": True})
+    conv, pooled, bare = (stage[1] for stage in initial_classifier(recipe, CLASSES).network.blocks)
+    assert [bool(norm.weight.any()) for norm in (conv.bn1, pooled.bn3, bare.bn2)] == [False, False, True]
+
+
 def test_resnet50_stays_timms_own_unless_it_is_scaled():
     assert load_recipe("b0", {"model.name": "resnet50"}).model.variant is None
 

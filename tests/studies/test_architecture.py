@@ -19,7 +19,7 @@ from tests.studies.experiments import request, results
 
 
 def stored(out, part):
-    return optuna.load_study(study_name=f"{out.name}/{part}", storage=f"sqlite:///{out}/trials.db").trials
+    return optuna.load_study(study_name=f"trials/{part}", storage=f"sqlite:///{out}/trials.db").trials
 
 
 def test_the_space_contains_b0():

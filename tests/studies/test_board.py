@@ -67,6 +67,20 @@ def test_a_failed_trial_spares_the_others_and_is_tried_again_by_the_next_command
     assert {trial.state for trial in board.settled().values()} == {TrialState.COMPLETE}
 
 
+@pytest.mark.filterwarnings("ignore:Heartbeat of storage")
+def test_a_trial_that_was_killed_before_its_first_heartbeat_is_taken_over(tmp_path, monkeypatch):
+    monkeypatch.setattr("effnet.studies.board.SILENT_SECONDS", 1)
+    board = board_in(tmp_path, ["only"])
+    study = optuna.load_study(study_name="test", storage=Storage(tmp_path, None))
+    study.enqueue_trial({}, {"name": "only"})
+    study.ask()
+    deadline = time.monotonic() + 60
+    while not board.run_one(lambda _name, _trial: 1.0):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    assert [trial.state for trial in study.trials] == [TrialState.FAIL, TrialState.COMPLETE]
+
+
 def test_a_worker_whose_trial_was_given_away_goes_on(tmp_path):
     board, calls = board_in(tmp_path, ["only"]), []
 

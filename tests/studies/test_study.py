@@ -1,5 +1,9 @@
+import os
+import shutil
 import signal
+from dataclasses import replace
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -77,6 +81,25 @@ def test_a_study_trains_each_network_once_and_sets_the_published_points_beside_i
     assert others["rows"] == [["ImageNet", "Other", 70, 1]]
     assert [Image.open(out / figure["file"]).format for figure in found["figures"]] == ["PNG", "PNG"]
 
+    shutil.rmtree(out / "trials")  # The scores are in the storage, under whatever name the folder has.
+    moved = run_study(study_of(tmp_path, MINE), replace(asked, out=out.rename(tmp_path / "moved")))
+    assert moved["tables"] == found["tables"] and not results(tmp_path / "moved")
+
+
+def test_equal_multipliers_on_two_models_are_told_apart(colours, tmp_path):
+    study = study_of(tmp_path, "series: [{name: Wide, model: [b0, mobilenetv2], width: 2}]")
+    [table] = run_study(study, request(colours, tmp_path / "out", seeds=1))["tables"]
+    assert [row[1] for row in table["rows"]] == ["B0 w=2", "mobilenetv2 w=2"]
+
+
+def test_what_a_study_would_ignore_or_corrupt_is_refused(colours, tmp_path, monkeypatch):
+    with pytest.raises(effnet.InputError, match="each trial has its own"):
+        run_study(load_study("table-7"), request(colours, tmp_path, {"model.name": "mobilenetv2"}))
+    for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "1"}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(effnet.InputError, match="--storage"):
+        run_study(load_study("table-7"), request(colours, tmp_path))
+
 
 def test_a_study_survives_a_trial_that_fails(colours, tmp_path):
     (blocked := tmp_path / "out/trials/b0-d1-w2-r1-seed0").mkdir(parents=True)
@@ -86,16 +109,28 @@ def test_a_study_survives_a_trial_that_fails(colours, tmp_path):
     )
     assert list(results(tmp_path / "out")) == ["b0-d1-w1-r1-seed0"]
     assert "1 of 2 trials failed" in " ".join(found["notes"])
+    with pytest.raises(effnet.EffnetError, match="1 of 1 trials have failed"):
+        run_study(study_of(tmp_path, "series: [{name: All, width: 2}]"), request(colours, tmp_path / "out", seeds=1))
 
 
-def test_a_stop_signal_saves_the_running_trial_and_exits_with_75(colours, tmp_path):
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_stop_signal_saves_the_running_trial_and_leaves_no_process(colours, tmp_path, send):
     study_of(tmp_path, "series: [{name: One}]")
-    settings = QUICK | {"schedule.steps": 10**6, "logging.every_steps": 1}
+    settings = QUICK | {"schedule.steps": 10**6, "logging.every_steps": 1, "machine.workers": 1}
     words = ["study", "mine.yaml", "--data", str(colours), *(f"{key}={value}" for key, value in settings.items())]
-    process, trial = start(words, cwd=tmp_path), tmp_path / "runs/mine-small/trials/b0-d1-w1-r1-seed0"
+    process, trial = (
+        start(words, cwd=tmp_path, start_new_session=True),
+        tmp_path / "runs/mine-small/trials/b0-d1-w1-r1-seed0",
+    )
     wait_for(lambda: any(path.read_text().count("\n") > 2 for path in trial.glob("metrics.jsonl")), process)
-    process.send_signal(signal.SIGTERM)
-    assert "same command" in process.communicate(timeout=120)[1]
+    [server] = [each for each in psutil.Process(process.pid).children() if each.children()]
+    [training] = server.children()
+    assert [worker.children() for worker in training.children()] == [[]]  # Its own child, so it ends with it.
+    everyone = psutil.Process(process.pid).children(recursive=True)
+    send(process.pid, signal.SIGTERM)
+    printed = process.communicate(timeout=120)[1]
+    assert "same command" in printed and "failed" not in printed
+    assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(everyone, 10)[1])
     assert process.returncode == 75
     assert checkpoint(trial)["step"] > 2
 

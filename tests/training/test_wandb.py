@@ -207,10 +207,10 @@ def test_training_does_not_wait_for_a_service_that_does_not_answer(colours, tmp_
     monkeypatch.setattr(wandb_start, "SECONDS_TO_CONNECT", 2)
     service.up.clear()
     with after_batches(4, trained.set):
-        train(colours, tmp_path / "a", ON | {"schedule.epochs": 1})
+        train(colours, tmp_path / "a", ON | {"schedule.epochs": 1, "logging.group": "study"})
     assert "to upload: wandb sync" in capsys.readouterr().err
     assert losses(values(row.item) for row in offline(tmp_path / "a", "history")) == losses(rows(tmp_path / "a"))
-    train(colours, tmp_path / "b", ON | {"schedule.epochs": 1})
+    train(colours, tmp_path / "b", ON | {"schedule.epochs": 1, "logging.group": "study"})
     assert modes == ["online", "offline", "offline"]
 
 

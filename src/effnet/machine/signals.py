@@ -56,6 +56,12 @@ def stop_signals_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
+def unblock_stop_signals() -> None:
+    """For a process that was born deaf to them, once it has its handlers."""
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+
 def stop_only_for_parent() -> None:
     """For data workers. SLURM and Ctrl-C signal every process, and a rank needs its workers until it has saved."""
     if not hasattr(signal, "sigwaitinfo"):

@@ -39,6 +39,10 @@ def network_of(spec: NetworkSpec, norm_eps: float, options: dict[str, Any]) -> n
     return network
 
 
+def has_shortcut(block: nn.Module) -> bool:
+    return bool(getattr(block, "has_skip", False)) or _add_pooled_input in block._forward_hooks.values()
+
+
 def _stage_definition(stage: Stage, separable: str) -> str:
     kind = "cn" if stage.operator == "conv" else separable if stage.expansion == 1 else "ir"
     shape = f"r{stage.layers}_k{stage.kernel}_s{stage.stride}_e{stage.expansion}_c{stage.channels}"

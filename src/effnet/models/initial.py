@@ -11,6 +11,7 @@ from effnet.config.recipe import Recipe
 from effnet.errors import InputError
 from effnet.models.build import build_network, paper_crop_share, timm_card, variant_card
 from effnet.models.card import Card, Classifier
+from effnet.models.from_spec import has_shortcut
 from effnet.models.load import fill, load_weights
 from effnet.models.stages import freeze_stages, head_of
 from effnet.models.store import Weights
@@ -80,10 +81,9 @@ def _limit_head(network: nn.Module, classes: int) -> None:
 @torch.no_grad()
 def _zero_residuals(network: nn.Module) -> None:
     """timm's ResNets start so already."""
-    for block in network.modules():
-        if getattr(block, "has_skip", False):
-            last = [layer for layer in block.children() if isinstance(layer, nn.BatchNorm2d)][-1]
-            last.weight.zero_()
+    for block in filter(has_shortcut, network.modules()):
+        if norms := [layer for layer in block.children() if isinstance(layer, nn.BatchNorm2d)]:
+            norms[-1].weight.zero_()
 
 
 def _new_head(network: nn.Module, source: Card | None, classes: tuple[str, ...]) -> Weights:

@@ -15,8 +15,9 @@ from effnet.models.build import variant_card
 from effnet.models.cost import total_cost
 from effnet.scaling import VARIANTS, Variant
 from effnet.studies.architecture_findings import SAMPLERS, publish_search
+from effnet.studies.attempt import Attempt
 from effnet.studies.findings import repeats
-from effnet.studies.lab import Attempt, Lab
+from effnet.studies.lab import Lab
 from effnet.studies.request import Request
 from effnet.studies.space import draw_network, network_of
 from effnet.studies.task import Task, announce_cost, search_task

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import optuna
@@ -13,7 +14,7 @@ from effnet.studies.findings import ERROR_BARS, Findings
 from effnet.studies.lab import Lab
 from effnet.studies.noise import mean_and_error, verdict
 from effnet.studies.plots import Line, Panel, Point
-from effnet.studies.recipe_file import write_recipe
+from effnet.studies.recipe_file import require_replaceable, write_recipe
 from effnet.studies.space import network_of
 
 Trials = Mapping[str, FrozenTrial]
@@ -64,6 +65,10 @@ def publish_search(
     unit = "Latency (s)" if is_latency else "Multiply-adds"
     best = front(points)
     files = {f"front/{name}.yaml": name for name in best} | {"best.yaml": winner}
+    for earlier in lab.folder.glob("front/*.yaml"):
+        with suppress(InputError):  # The user's edits stay.
+            require_replaceable(earlier)
+            earlier.unlink(missing_ok=True)
     for file, name in files.items():
         try:
             write_recipe(lab.folder / file, BASE_RECIPE, network_of(everything[name].params), f"Searched: {name}")

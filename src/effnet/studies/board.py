@@ -69,6 +69,7 @@ class Board:
         # What failed before this command began gets another chance: the cause may have been mended.
         self._forgiven = {trial.number for trial in self._trials() if trial.state == TrialState.FAIL}
         self._spread = 1
+        self._seen_running: set[int] = set()
 
     def settled(self) -> dict[str, FrozenTrial]:
         """The trials that are complete, pruned, or failed with an `error`, in the order of their names."""
@@ -108,6 +109,11 @@ class Board:
     def _queue_one(self) -> bool:
         optuna.storages.fail_stale_trials(self._study)
         trials = self._trials()
+        for trial in trials:
+            if trial.state == TrialState.RUNNING and trial.number not in self._seen_running:
+                # Optuna would wait for ever for one that was killed before its first heartbeat.
+                self._storage.record_heartbeat(trial._trial_id)
+                self._seen_running.add(trial.number)
         if any(trial.state == TrialState.WAITING for trial in trials):
             return True
         taken = {_name(trial) for trial in trials if trial.state != TrialState.FAIL} | self.settled().keys()

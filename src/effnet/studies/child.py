@@ -6,12 +6,13 @@ import signal
 import threading
 import traceback
 from collections.abc import Callable
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from effnet.errors import EffnetError, Stopped
-from effnet.machine.signals import exit_at_once, handling_stop
+from effnet.machine.signals import exit_at_once, handling_stop, stop_signals_blocked, unblock_stop_signals
 
 Ask = Callable[[Any], Any]
 """Takes a question from the child and gives the parent's answer."""
@@ -34,7 +35,12 @@ class Children:
         """What `work` returns. All that it prints goes to `log`, and any failure comes as an EffnetError."""
         ours, theirs = self._context.Pipe()
         process = self._context.Process(target=_main, args=(work, theirs, log, os.environ | environment))
-        process.start()
+        # A signal to the whole job must spare the fork server, through which we learn how a child ended.
+        if os.name == "posix":
+            with stop_signals_blocked():
+                resource_tracker.ensure_running()  # Starting it unblocks signals, so it goes first.
+        with stop_signals_blocked():
+            process.start()
         theirs.close()
         self._running.add(process)
         try:
@@ -80,6 +86,7 @@ def _main(work: Callable[[Ask], Any], pipe: Connection, log: Path, environment: 
         return pipe.recv()
 
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    multiprocessing.set_start_method(None, force=True)  # Data workers must be its own children, to end with it.
     os.environ.update(environment)
     for name in _LAUNCHER_VARIABLES:  # Under srun each task is a worker, and its trials are not ranks of anything.
         os.environ.pop(name, None)
@@ -88,6 +95,7 @@ def _main(work: Callable[[Ask], Any], pipe: Connection, log: Path, environment: 
         os.dup2(file.fileno(), 2)
     try:
         with handling_stop(exit_at_once):
+            unblock_stop_signals()
             pipe.send(("result", work(ask)))
     except EffnetError as error:
         pipe.send(("error", error))

@@ -10,7 +10,7 @@ from effnet.config.recipe import Recipe
 from effnet.config.study import Network, Series
 from effnet.errors import InputError
 from effnet.models.cost import Cost
-from effnet.scaling import SCALABLE
+from effnet.scaling import SCALABLE, VARIANTS
 from effnet.studies.task import FULL_SIDE, Task
 
 
@@ -21,11 +21,13 @@ class Entry:
     network: Network
     prefix: str
     """Tells apart the runs on several data sets."""
+    among_other_models: bool
 
     @property
     def label(self) -> str:
         changes = [f"{axis}={by:g}" for axis, by in zip("dwr", self.network[1:], strict=True) if by != 1]
-        return " ".join(changes) or (self.network.model.upper() if len(self.network.model) == 2 else self.network.model)
+        model = self.network.model.upper() if self.network.model in VARIANTS else self.network.model
+        return " ".join([model, *changes] if self.among_other_models or not changes else changes)
 
     @property
     def name(self) -> str:

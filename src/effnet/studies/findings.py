@@ -1,7 +1,6 @@
 """What a search or study found: study.json, its figures, and the page that shows them."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
@@ -19,14 +18,15 @@ ERROR_BARS = "Error bars are one standard error of the mean over seeds."
 
 class Findings:
     def __init__(self, lab: Lab, kind: str, title: str) -> None:
-        self._folder: Path = lab.folder
+        self._folder, self._writing = lab.folder, lab.writing
         self._heading = {"format_version": STUDY_FORMAT, "kind": kind, "name": lab.folder.name, "title": title}
         self.notes = [task.description() for task in lab.tasks]
         self._figures: list[dict[str, str]] = []
         self._tables: list[dict[str, Any]] = []
 
     def plot(self, file: str, caption: str, rows: Sequence[Sequence[Panel]]) -> None:
-        draw(rows, self._folder / file)
+        with self._writing():
+            draw(rows, self._folder / file)
         self.figure(file, caption)
 
     def figure(self, file: str, caption: str) -> None:
@@ -46,7 +46,8 @@ class Findings:
 
     def publish(self, **values: Any) -> dict[str, Any]:
         content = self._heading | {"notes": self.notes, "figures": self._figures, "tables": self._tables} | values
-        write_json(self._folder / "study.json", content)
+        with self._writing():
+            write_json(self._folder / "study.json", content)
         write_report([self._folder], self._folder / "report.html")
         return content | {"folder": str(self._folder)}
 

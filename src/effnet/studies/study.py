@@ -1,5 +1,6 @@
 """`effnet study`: trains each network of a study."""
 
+from collections import Counter
 from typing import Any
 
 from effnet.config.load import parse_assignments
@@ -19,8 +20,10 @@ def run_study(study: Study, request: Request) -> dict[str, Any]:
     size = getattr(study, request.size)
     sources = size.datasets if request.data is None and size.datasets else [request.data]
     tasks = [Task(size.recipe, request, source, parse_assignments(size.settings)) for source in sources]
+    models = {(series.panel, network.model) for series in study.series for network in series.networks}
+    models_in = Counter(panel for panel, _ in models)
     entries = [
-        Entry(task, series, network, f"{source}-" if len(tasks) > 1 else "")
+        Entry(task, series, network, f"{source}-" if len(tasks) > 1 else "", models_in[series.panel] > 1)
         for task, source in zip(tasks, sources, strict=True)
         for series in study.series
         for network in series.networks[: size.points]

@@ -31,6 +31,11 @@ class Task:
         self.recipe, self.config = load_settings(request.recipe or recipe, request.config, overrides)
         if not (self.recipe.data.path or self.recipe.data.name):
             raise InputError(f"Give the data with --data: a path, or one of {', '.join(NAMED)}.")
+        if self.recipe.model.name != "b0" or self.recipe.model.stages:
+            raise InputError(
+                f"The recipe {self.recipe.name} chooses a network, and here each trial has its own. Leave model.name "
+                "and model.stages unset: a coefficient search takes --base, and a study's series takes `model`."
+            )
         self.index = open_training_data(self.recipe.data)
         self.plan = make_plan(self.recipe, self.index, self.config.machine)
         if self.plan.roles.reported.name == "train":

@@ -118,7 +118,7 @@ class WandbLog:
 
         def open_it() -> None:
             start, offline = partial(self._start_run, again=again), self._settings.wandb == "offline"
-            self._run = open_run(start, self._folder.path, ledger.wandb_id, offline=offline)
+            self._run = open_run(start, self._folder.path, ledger.wandb_id, offline=offline, is_trial=self._is_trial)
             for axis, groups in {"step": ("train", "time"), "epoch": ("val", "published")}.items():
                 self._run.define_metric(axis, hidden=True)
                 for group in groups:

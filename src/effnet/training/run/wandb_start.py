@@ -22,9 +22,8 @@ from effnet.training.plan import Plan
 SECONDS_TO_CONNECT = 20
 SECONDS_BEFORE_CONNECTING_AGAIN = 600
 LONGEST_TAG = 64
-
-_unreachable: dict[str, tuple[float, str]] = {}
-"""By address, until when and why, so that a study's hundreds of short runs do not each wait for it."""
+UNREACHABLE_MARK = ".wandb-unreachable"
+"""Beside a trial's folder, so that a study's hundreds of short runs do not each wait to connect."""
 
 
 def describe_run(name: str, plan: Plan, settings: Logging, *, is_trial: bool) -> dict[str, Any]:
@@ -72,13 +71,14 @@ def start_run(
     return wandb.init(dir=folder, mode=mode, resume=resume, reinit="create_new", settings=settings, **described)
 
 
-def open_run(start: Callable[[str], Any], folder: Path, run_id: str, *, offline: bool) -> Any:
+def open_run(start: Callable[[str], Any], folder: Path, run_id: str, *, offline: bool, is_trial: bool) -> Any:
     """Online if that is wanted and possible, and otherwise offline. Says which."""
-    address = wandb.setup().settings.base_url
-    until, reason = _unreachable.get(address, (0, ""))
+    mark = folder.parent / UNREACHABLE_MARK
     if offline or os.environ.get("WANDB_MODE") in ("offline", "dryrun"):
         reason = "as configured"
-    elif time.monotonic() >= until:
+    elif is_trial and mark.exists() and time.time() - mark.stat().st_mtime < SECONDS_BEFORE_CONNECTING_AGAIN:
+        reason = "an earlier trial could not reach it"
+    else:
         try:
             if wandb.login(prompt=False, verify=False):
                 run = start("online")
@@ -89,8 +89,8 @@ def open_run(start: Callable[[str], Any], folder: Path, run_id: str, *, offline:
             reason = str(error).splitlines()[0]
             # A start that failed keeps the id, and W&B would refuse it to the offline run as being in use.
             wandb.setup().assert_service().inform_finish(run_id=run_id)
-            if isinstance(error, wandb.errors.CommError):
-                _unreachable[address] = time.monotonic() + SECONDS_BEFORE_CONNECTING_AGAIN, reason
+            if is_trial and isinstance(error, wandb.errors.CommError):
+                mark.touch()
     say(f"W&B:      offline ({reason}); to upload: {sync_command(folder / 'wandb')}/offline-run-*")
     for _ in range(SECONDS_TO_CONNECT):
         with suppress(ServerResponseError):  # Until the service has let go of the id.

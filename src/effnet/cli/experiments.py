@@ -1,6 +1,7 @@
 """`effnet search` and `effnet study`."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -161,7 +162,12 @@ def _run_and_print(run: Callable[["Request"], dict[str, Any]], given: dict[str, 
     elif "folder" in found:
         for table in found["tables"]:
             print_line(table["title"])
-            print_table(table["columns"], [["" if cell is None else cell for cell in row] for row in table["rows"]])
+            rows = [["" if cell is None else cell for cell in row] for row in table["rows"]]
+            print_table(table["columns"], rows, text_columns=sum(1 for _ in takewhile(_is_text, rows[0])))
             print()
         for line in [*found["notes"], f"The figures are in {Path(found['folder'], 'report.html')}"]:
             print_line(line)
+
+
+def _is_text(cell: object) -> bool:
+    return isinstance(cell, str)

@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 from matplotlib.transforms import Bbox
 
 from effnet.data.wording import printable
@@ -91,13 +91,13 @@ def _draw_panel(axes: Axes, panel: Panel, looks: dict[str, tuple[str, str]]) -> 
     if panel.x_is_cost:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.minorticks_off()
     axes.margins(0.12)
     low, high = axes.get_xlim()
     if panel.x_is_cost and high > 5 * low:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=not panel.x_is_cost))
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.grid(color="0.9", linewidth=0.6)
     if len(panel.lines) > 1:
         axes.legend()

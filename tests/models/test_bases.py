@@ -14,6 +14,7 @@ from effnet.models.build import build_network, variant_card
 from effnet.models.cost import total_cost
 from effnet.models.initial import initial_classifier
 from effnet.scaling import B0, SCALABLE, Stage
+from tests.inference.helpers import run_snippet
 from tests.runs import train
 
 CLASSES = tuple("abcdefg")
@@ -79,15 +80,19 @@ def test_each_kind_of_shortcut_adds_what_it_says():
     torch.testing.assert_close(second_block("pooling")(x), branch + means)
 
 
-@pytest.mark.parametrize(
-    "model", [{"model.name": "mobilenetv1"}, {"model.name": "resnet50"}, {"model.stages": ODD_STAGES}], ids=str
-)
-def test_a_scaled_base_trains_and_its_stored_model_scores_the_same(colours, tmp_path, model):
-    result = train(colours, tmp_path, model | {"schedule.epochs": 1})
-    assert effnet.evaluate(tmp_path, workers=0)["top1"] == result["top1"]
-    variant = load_recipe(tmp_path / "recipe.yaml").model.variant
-    stored = effnet.load(tmp_path).network
+@pytest.mark.parametrize("name", ["mobilenetv1", "mobilenetv2", "resnet50", "searched"])
+def test_a_scaled_base_trains_and_opens_in_effnet_and_by_the_docs_snippet(colours, tmp_path, monkeypatch, name):
+    model = {"model.stages": ODD_STAGES} if name == "searched" else {"model.name": name}
+    monkeypatch.chdir(tmp_path)
+    result = train(colours, out := tmp_path / "runs/pets", model | {"schedule.epochs": 1})
+    assert effnet.evaluate(out, workers=0)["top1"] == result["top1"]
+    variant = load_recipe(out / "recipe.yaml").model.variant
+    stored = effnet.load(out).network
     assert sum(parameter.numel() for parameter in stored.parameters()) == total_cost(variant.spec, 32, 3).params
+    images, by_hand = torch.randn(4, 3, 32, 32), run_snippet("decode_arch_def")["network"]
+    torch.testing.assert_close(
+        by_hand.train().forward_features(images), stored.cpu().train().forward_features(images), atol=1e-3, rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize("name", ["b0", "mobilenetv2"])

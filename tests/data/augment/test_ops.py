@@ -11,6 +11,20 @@ from effnet.data.augment.policies import AutoAugment, Choice, RandAugment
 from tests.data.augment.pictures import assorted, batch, noise
 
 GREY = (128, 128, 128)
+PILS_BLEND = Image.blend
+
+
+@pytest.fixture(autouse=True)
+def blend_that_cuts_off_fractions(monkeypatch):
+    """As Pillow's did before 13.1. Ours must give the same bytes whichever release is installed."""
+
+    def blend(base, image, factor):
+        start, end = np.asarray(base, np.float32), np.asarray(image, np.float32)
+        cut = (start + np.float32(factor) * (end - start)).clip(0, 255).astype(np.uint8)
+        assert np.isin(np.asarray(PILS_BLEND(base, image, factor), int) - cut, (0, 1)).all()
+        return Image.fromarray(cut)
+
+    monkeypatch.setattr(Image, "blend", blend)
 
 
 def affine(image, *matrix):
@@ -39,7 +53,9 @@ def assert_edits_match(policy, name, levels, side, reference):
     images = batch(image for image, _, _ in cases)
     apply_edits(images, [[policy.edit(Choice(name, level, sign < 0), side)] for _, level, sign in cases])
     for ours, case in zip(images, cases, strict=True):
-        assert np.array_equal(ours, reference(*case)), case
+        above_ours = np.asarray(reference(*case), int) - ours.numpy()
+        # Since 13.1 Pillow stretches in integers, where a float can fall just short of a whole number.
+        assert np.isin(above_ours, (0, 1) if name == "AutoContrast" else 0).all() and above_ours.mean() < 0.5, case
 
 
 @pytest.mark.parametrize("name", PAPER_OPS)

@@ -1,6 +1,7 @@
 """PIL's image operations on a batch of [N, S, S, 3] bytes, each image with its own argument.
 
 The arithmetic is in integers or takes one float rounding a kernel, so a CPU and a GPU give the same bytes.
+Fractions are cut off, as Pillow did up to 13.0.
 """
 
 import torch

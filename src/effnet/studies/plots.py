@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -31,7 +31,14 @@ STYLE = {
     "pdf.fonttype": 42,
 }
 MOST_COLUMNS = 4
-_LABEL_PLACES = ((5, -4, "left", "top"), (-5, 4, "right", "bottom"), (5, 4, "left", "bottom"), (-5, -4, "right", "top"))
+_LABEL_PLACES = (
+    (5, -4, "left", "top"),
+    (-5, 4, "right", "bottom"),
+    (5, 4, "left", "bottom"),
+    (-5, -4, "right", "top"),
+    (0, -12, "center", "top"),
+    (0, 12, "center", "bottom"),
+)
 
 
 class Point(NamedTuple):
@@ -71,6 +78,9 @@ def draw(rows: Sequence[Sequence[Panel]], path: Path) -> None:
             for column, panel in enumerate(row):
                 drawn.append((figure.add_subplot(len(rows), columns, number * columns + column + 1), panel))
                 _draw_panel(*drawn[-1], looks)
+        handles = {line.get_label(): line for axes, _ in drawn for line in axes.get_legend_handles_labels()[0]}
+        if len(handles) > 1:  # Inside a panel, its markers would pass for points.
+            figure.legend(handles.values(), handles, loc="outside lower center", ncols=min(len(handles), 2 * columns))
         canvas.draw()
         figure.set_layout_engine("none")  # Labels are placed for this layout.
         for axes, panel in drawn:
@@ -99,21 +109,21 @@ def _draw_panel(axes: Axes, panel: Panel, looks: dict[str, tuple[str, str]]) -> 
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.grid(color="0.9", linewidth=0.6)
-    if len(panel.lines) > 1:
-        axes.legend()
 
 
 def _label_points(axes: Axes, panel: Panel) -> None:
-    """Each label takes the first corner of its point where it covers nothing, or is left to the table."""
+    """Each label takes the first place beside its point where it covers nothing, or is left to the table."""
     points = [point for line in panel.lines for point in line.points]
     taken = [Bbox([centre - 4, centre + 4]) for centre in axes.transData.transform([point[:2] for point in points])]
-    taken += [legend.get_window_extent()] if (legend := axes.get_legend()) else []
+    drawn: list[Any] = axes.get_legend_handles_labels()[0]
+    paths = [axes.transData.transform_path(line.get_path()) for line in drawn if line.get_linewidth()]
     for point in dict.fromkeys(point for point in points if point.label):
         for dx, dy, ha, va in _LABEL_PLACES:
             where = {"xytext": (dx, dy), "textcoords": "offset points", "ha": ha, "va": va}
             text = axes.annotate(printable(point.label), point[:2], fontsize=7, color="0.25", **where)  # type: ignore[arg-type]
             box = text.get_window_extent()
-            if not box.count_overlaps(taken) and axes.bbox.x0 <= box.x0 and box.x1 <= axes.bbox.x1 + 10:
+            covers = box.count_overlaps(taken) or any(path.intersects_bbox(box, filled=False) for path in paths)
+            if not covers and axes.bbox.x0 <= box.x0 and box.x1 <= axes.bbox.x1 + 10:
                 taken.append(box)
                 break
             text.remove()

@@ -37,7 +37,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def require_format(stored: Any, supported: int, source: object) -> None:
     """Refuse what a later release wrote, instead of misreading it."""
-    if stored != supported:
+    if str(stored) != str(supported):
         raise InputError(
             f"{source} has format version {stored!r}, and this effnet reads version {supported}. "
             "If a later release wrote it, upgrade effnet."

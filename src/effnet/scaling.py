@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
+IMAGENET_CLASSES = 1000
 PAPER_COEFFICIENTS = (1.2, 1.1, 1.15)
 """Alpha, beta and gamma: what one step of phi multiplies depth, width and resolution by."""
 
@@ -99,6 +100,13 @@ class Variant:
     @property
     def spec(self) -> NetworkSpec:
         return scale_network(self.base, depth=self.depth, width=self.width)
+
+    @property
+    def architecture(self) -> str:
+        """timm's name for it, if it has one."""
+        spec = self.spec
+        names = (f"tf_efficientnet_{name}" for name, named in VARIANTS.items() if named.spec == spec)
+        return next(names, f"scaled_{self.base.family}")
 
     def scaled(self, *, depth: float = 1, width: float = 1, resolution: float = 1) -> "Variant":
         """With each dimension multiplied. Four decimals keep a recipe readable."""

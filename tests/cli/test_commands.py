@@ -65,6 +65,34 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
 
 
+@pytest.mark.parametrize(
+    ("typed", "code", "said"),
+    [
+        ("show b3", 0, "12,233,232 parameters"),
+        ("train b0 --data no/where", 2, "There is no file or folder 'no/where'"),
+        ("train imagenet-fast", 2, "Name one, such as imagenet-fast/b0"),
+        ("finetune cars --data no/where", 2, "There is no file or folder 'no/where'"),
+        ("study table-7", 2, "Give the data with --data"),
+        ("study table-7 begun", 2, "give data with --data"),
+        ("study empty.yaml --data begun", 2, "empty.yaml has no series"),
+        ("study pixels.yaml --data begun", 2, "give a factor such as 1.3, not pixels"),
+        ("search architecture --data no/where", 2, "There is no file or folder 'no/where'"),
+        ("search coefficients --data begun --base vgg", 2, "A base is one of"),
+        ("report begun", 2, "begun is an unfinished search or study"),
+        ("scale begun --phi 1", 2, "begun is an unfinished search or study"),
+        ("scale b0 --phi 1 --coefficients begun", 2, "begun is an unfinished search or study"),
+    ],
+)
+def test_mistakes_and_arithmetic_do_not_wait_for_torch(tmp_path, typed, code, said):
+    (tmp_path / "begun").mkdir()
+    (tmp_path / "begun" / "trials.db").touch()
+    (tmp_path / "empty.yaml").write_text('format_version: "1"\ntitle:\n')
+    (tmp_path / "pixels.yaml").write_text("series: [{name: Side, resolution: [224, 300]}]")
+    command = [sys.executable, "-X", "importtime", "-m", "effnet", *typed.split()]
+    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.returncode == code and said in done.stdout and not re.search(r"\| +torch\n", done.stdout)
+
+
 def test_train_prints_one_json_value_and_plain_progress_lines(effnet, colours, tmp_path):
     code, out, err = effnet(*words(colours, tmp_path), "--seed", 3, "--json")
     assert code == 0
@@ -112,7 +140,7 @@ def test_show_and_recipes_print_what_they_promise(effnet, finished):
         ("train --from nowhere", "--from needs a run folder"),
         ("finetune", "Missing argument"),
         ("show b0 --width 0", "model.width"),
-        ("benchmark b0 --cases speed", "Did you mean 'step'"),
+        ("benchmark b0 --cases steps", "Did you mean 'step'"),
     ],
 )
 def test_bad_input_exits_with_2_and_one_message(effnet, tmp_path, monkeypatch, arguments, message):

@@ -150,7 +150,8 @@ def test_decoding_stays_a_few_batches_ahead_however_many_images_there_are(model)
 def test_help_imports_no_torch_and_predict_no_training_library(model, tmp_path):
     write(tmp_path, {"a.png": 1})
     script = (
-        "import sys; from effnet.cli.main import app; app(['--help'], standalone_mode=False);"
+        "import sys; from effnet.cli.main import app, claim_process; claim_process();"
+        "app(['--help'], standalone_mode=False);"
         "assert not {'torch', 'numpy'} & set(sys.modules);"
         "app(['predict', 'model', 'a.png'], standalone_mode=False); print(*sys.modules)"
     )

@@ -11,8 +11,9 @@ from effnet.config.load import load_recipe
 from effnet.models.cost import total_cost
 from effnet.scaling import B0
 from effnet.studies import architecture
-from effnet.studies.architecture import Target, search_architecture
+from effnet.studies.architecture import search_architecture
 from effnet.studies.architecture_findings import front
+from effnet.studies.reward import Target
 from effnet.studies.space import CHOICES, network_of
 from tests.runs import rows
 from tests.studies.experiments import request, results

@@ -10,6 +10,7 @@ from optuna.trial import TrialState
 from effnet.errors import EffnetError, InputError, Stopped
 from effnet.studies.board import Board, Storage
 from effnet.studies.child import Children
+from effnet.training.run.folder import RunFolder
 
 NAMES = [f"trial-{number}" for number in range(12)]
 
@@ -47,6 +48,17 @@ def test_a_stopped_trial_comes_back_with_what_it_drew(tmp_path):
     board_in(tmp_path, ["only"]).run_one(run)
     work_through(Board(Storage(tmp_path, None), "test", ["only"]), run)
     assert drawn == [drawn[0]] * 2
+
+
+def test_a_trial_whose_folder_a_frozen_worker_holds_is_taken_last(tmp_path):
+    def stop(_name, _trial):
+        raise Stopped
+
+    board_in(tmp_path, list("abc")).run_one(stop)
+    board = Board(Storage(tmp_path, None), "test", list("abc"), is_held=lambda n: RunFolder(tmp_path / n).is_in_use())
+    with RunFolder(tmp_path / "a").locked():
+        assert [board.run_one(lambda _name, _trial: 1.0) for _ in range(3)] == list("bca")
+    assert not RunFolder(tmp_path / "a").is_in_use()
 
 
 def test_a_failed_trial_spares_the_others_and_is_tried_again_by_the_next_command(tmp_path):

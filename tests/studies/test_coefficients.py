@@ -9,8 +9,9 @@ import pytest
 import effnet
 from effnet.config.load import load_recipe
 from effnet.scaling import VARIANTS
+from effnet.studies.bases import find_base
 from effnet.studies.coefficients import candidates, grid, search_coefficients
-from effnet.studies.task import search_task
+from effnet.studies.task import Task
 from tests.runs import start, wait_for
 from tests.studies.experiments import QUICK, request, results, with_test_split_that_cannot_be_read
 
@@ -23,7 +24,7 @@ def test_the_grid_is_all_that_about_double_the_cost():
 
 
 def test_candidates_are_merged_exactly_when_they_train_the_same_network(colours, tmp_path):
-    merged = candidates(search_task(request(colours, tmp_path)), VARIANTS["b0"], 0.05)
+    merged = candidates(Task(*request(colours, tmp_path).search_settings()), VARIANTS["b0"], 0.05)
 
     def network(alpha, beta, gamma):
         variant = VARIANTS["b0"].scaled(depth=0.25 * alpha, width=0.25 * beta)
@@ -35,7 +36,7 @@ def test_candidates_are_merged_exactly_when_they_train_the_same_network(colours,
 
 
 def test_a_dry_run_prints_the_cost_and_writes_nothing(colours, tmp_path, capsys):
-    cost = search_coefficients(request(colours, tmp_path / "out", dry_run=True, seeds=2), "b0", 1)["cost"]
+    cost = search_coefficients(request(colours, tmp_path / "out", dry_run=True, seeds=2), find_base("b0"), 1)["cost"]
     assert (cost["runs"], cost["images"]) == (6, 6 * 6 * 16)  # The base, the paper's, and twice the depth.
     assert "6 runs" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
@@ -43,7 +44,7 @@ def test_a_dry_run_prints_the_cost_and_writes_nothing(colours, tmp_path, capsys)
 
 def test_a_search_cannot_be_pointed_at_the_test_split(colours, tmp_path):
     with pytest.raises(effnet.InputError, match="validation"):
-        search_coefficients(request(colours, tmp_path, {"data.tuning": False}), "b0", 1)
+        search_coefficients(request(colours, tmp_path, {"data.tuning": False}), find_base("b0"), 1)
 
 
 def test_two_workers_share_a_search_and_one_finishes_it_after_the_other_is_killed(colours, tmp_path):
@@ -85,4 +86,4 @@ def test_two_workers_share_a_search_and_one_finishes_it_after_the_other_is_kille
     assert (out / "report.html").read_text().count("data:image/png") == 1
 
     with pytest.raises(effnet.InputError, match=r"schedule\.steps: 20 -> 6"):
-        search_coefficients(request(data, out), "b0", 1)
+        search_coefficients(request(data, out), find_base("b0"), 1)

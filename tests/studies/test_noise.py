@@ -20,7 +20,7 @@ def test_the_rivals_within_noise_are_those_that_scipys_tukey_test_cannot_tell_fr
 @pytest.mark.parametrize(
     ("scores", "words"),
     [
-        ({"a": [50, 52], "b": [51, 52.5]}, "best is b.*within noise of 1 of the 1 others: a"),
+        ({"a": [50, 52], "b": [51, 52.5]}, "best is b.*within noise of a\\."),
         ({"a": [50, 50.1], "b": [60, 60.1]}, "best is b.*by more than the noise"),
         ({"a": [50], "b": [60]}, "one seed"),
     ],

@@ -8,7 +8,8 @@ from pathlib import Path
 import effnet
 from effnet.config.load import load_recipe
 from effnet.reporting.report import write_report
-from effnet.studies.architecture import Target, search_architecture
+from effnet.studies.architecture import search_architecture
+from effnet.studies.reward import Target
 from tests.studies.experiments import request
 
 STORED = Path(__file__).parents[1] / "stored/search-1"

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import effnet
-from effnet.config.load import shipped
+from effnet.config.load import load_settings, shipped
 from effnet.config.model import Model
 from effnet.config.study import load_study
 from effnet.scaling import VARIANTS
@@ -53,7 +53,7 @@ def test_each_shipped_study_plans_its_networks_at_both_sizes(colours, name, pape
 
 def test_at_the_papers_size_a_variant_is_itself_and_at_the_small_size_it_shrinks_as_b0_does(colours):
     def b3_under(recipe):
-        return Task(recipe, Request(), str(colours), {}).run_of(Model(name="b3")).model.variant
+        return Task(*load_settings(recipe, None, {"data.path": str(colours)})).run_of(Model(name="b3")).model.variant
 
     assert b3_under("imagenet/b0") == VARIANTS["b3"]
     small = b3_under("proxy/small")
@@ -62,7 +62,8 @@ def test_at_the_papers_size_a_variant_is_itself_and_at_the_small_size_it_shrinks
 
 @pytest.mark.parametrize("steps", [2, 1000])
 def test_the_small_size_warms_up_for_the_same_steps_however_many_epochs_they_make(colours, steps):
-    plan = Task("proxy/small", Request(), str(colours), {"schedule.steps": steps, "schedule.batch_size": 4}).plan
+    asked = Request(str(colours), overrides={"schedule.steps": steps, "schedule.batch_size": 4})
+    plan = Task(*asked.search_settings()).plan
     warm_up = plan.recipe.schedule.warmup_epochs * plan.clock.steps_per_epoch
     assert warm_up == pytest.approx({2: 0.4, 1000: 100}[steps], rel=1e-4)
 
@@ -142,7 +143,7 @@ def test_a_stop_signal_saves_the_running_trial_and_leaves_no_process(colours, tm
         ("series: [{name: A, widht: 2}]", "Did you mean 'width'"),
         ("series: [{name: A, model: resnet18, width: 2}]", "cannot scale 'resnet18'"),
         ("series: [{name: A, model: b33}]", "'b33' is not"),
-        ("title: Nothing", "0 runs"),
+        ("title: Nothing", "has no series"),
     ],
 )
 def test_a_bad_study_is_refused_before_anything_runs(colours, tmp_path, text, cause):

@@ -6,7 +6,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from effnet.cli.printing import print_line
-from effnet.inference.startup import import_timm_quickly
+from effnet.machine.imports import import_timm_quickly
 
 
 class CamCommand(TyperCommand):

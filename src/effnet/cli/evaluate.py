@@ -7,7 +7,7 @@ from typer import Argument, Option
 from effnet import api
 from effnet.cli import options
 from effnet.cli.printing import print_json, print_table, score_line
-from effnet.inference.startup import import_timm_quickly
+from effnet.machine.imports import import_timm_quickly
 from effnet.machine.placement import is_first_rank
 
 MOST_CLASSES_SHOWN = 20

@@ -1,4 +1,4 @@
-"""`effnet search` and `effnet study`."""
+"""`effnet search` and `effnet study`. Each reads its settings before it imports PyTorch, to refuse bad ones at once."""
 
 from collections.abc import Callable
 from itertools import takewhile
@@ -11,6 +11,7 @@ from effnet.cli import options
 from effnet.cli.printing import print_json, print_line, print_table
 from effnet.data.named import NAMED
 from effnet.errors import InputError
+from effnet.machine.imports import heavy_imports
 from effnet.machine.placement import is_first_rank
 from effnet.machine.signals import exit_at_once, handling_stop
 
@@ -65,9 +66,14 @@ def coefficients(
     """Find alpha, beta and gamma at phi = 1, and write their family as recipes."""
 
     def run(request: "Request") -> dict[str, Any]:
-        from effnet.studies.coefficients import search_coefficients
+        from effnet.studies.bases import find_base
 
-        return search_coefficients(request, base, step)
+        found = find_base(base)
+        request.search_settings()
+        with heavy_imports():
+            from effnet.studies.coefficients import search_coefficients
+
+        return search_coefficients(request, found, step)
 
     _run_and_print(run, locals())
 
@@ -99,11 +105,14 @@ def architecture(
 
     def run(request: "Request") -> dict[str, Any]:
         from effnet.studies.quantities import parse_count, parse_seconds
+        from effnet.studies.reward import Target
 
         if macs is not None and latency is not None:
             raise InputError("The reward has one cost. Give --macs or --latency.")
         value = parse_count("400M" if macs is None else macs) if latency is None else parse_seconds(latency)
-        from effnet.studies.architecture import Target, search_architecture
+        request.search_settings()
+        with heavy_imports():
+            from effnet.studies.architecture import search_architecture
 
         return search_architecture(request, Target(value, latency is not None), trials, compare=random)
 
@@ -138,7 +147,9 @@ def study(
         from effnet.config.study import load_study
 
         found = load_study(name)
-        from effnet.studies.study import run_study
+        request.study_settings(found)
+        with heavy_imports():
+            from effnet.studies.study import run_study
 
         return run_study(found, request)
 

@@ -7,7 +7,7 @@ from typer import Option
 from effnet.cli import options
 from effnet.cli.evaluate import ModelName
 from effnet.cli.printing import print_json, print_line
-from effnet.inference.startup import import_timm_quickly
+from effnet.machine.imports import import_timm_quickly
 
 
 def export(

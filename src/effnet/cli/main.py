@@ -21,6 +21,7 @@ from effnet.cli.show import show
 from effnet.cli.train import train
 from effnet.data.wording import printable
 from effnet.errors import EffnetError
+from effnet.machine.imports import claim_process
 
 app = typer.Typer(
     help="Train and evaluate EfficientNets.",
@@ -64,6 +65,7 @@ def _own_options(
 
 
 def main() -> None:
+    claim_process()
     try:
         app(prog_name="effnet")
     except EffnetError as error:

@@ -9,8 +9,8 @@ from effnet.cli.evaluate import ModelName
 from effnet.cli.printing import print_json, print_line
 from effnet.data.wording import counted
 from effnet.errors import InputError
-from effnet.inference.startup import import_timm_quickly
 from effnet.machine.console import say
+from effnet.machine.imports import import_timm_quickly
 from effnet.machine.placement import announced_placement, is_first_rank
 
 

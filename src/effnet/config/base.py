@@ -22,6 +22,8 @@ class Section(BaseModel):
         # YAML reads `yes` and `on` as True, which pydantic would accept as 1.
         if isinstance(value, bool) and annotation is not bool:
             raise ValueError("true and false are not valid here")
+        if value is None and annotation is str and not cls.model_fields[str(info.field_name)].default:
+            return ""  # As in `title:`.
         if isinstance(value, str) and get_origin(annotation) is Literal:
             return value.lower()
         return value

@@ -70,7 +70,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
-            raise InputError(f"'{assignment}' is not a setting. Write settings as key.path=value, like ema.decay=0.99.")
+            usage = "Write settings as key.path=value, like ema.decay=0.99"
+            hint = ", and give data with --data" if os.path.isdir(assignment) else ""  # noqa: PTH112 - never raises
+            raise InputError(f"'{assignment}' is not a setting. {usage}{hint}.")
         values[key] = text if key in _TEXT_KEYS and text != "null" else parse_yaml(text, f"The value of {key}")
     return values
 
@@ -110,6 +112,8 @@ def find_file(reference: str, kind: Kind, folder: Path) -> Path:
         return files[name]
     if kind == "recipes" and name.removeprefix("studies/") in shipped("studies"):
         raise InputError(f"'{reference}' is a study, not a recipe. Run it with `effnet study`.")
+    if inside := [each for each in files if each.startswith(f"{name.rstrip('/')}/")]:
+        raise InputError(f"'{reference}' is a folder of {kind}. Name one, such as {inside[0]}.")
     raise InputError(
         f"'{reference}' is neither a file nor one of the {kind}. {suggest(reference, files)} "
         "`effnet recipes` lists them."

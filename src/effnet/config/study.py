@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from effnet.config.augment import MAX_RESOLUTION
 from effnet.config.base import Section
 from effnet.config.layers import Layer, merge
 from effnet.config.load import find_file, read_chain
 from effnet.config.recipe import DataSetName
+from effnet.errors import InputError
+from effnet.scaling import VARIANTS
 
 Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Multipliers = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Listed]
@@ -30,6 +33,13 @@ class Series(Section):
     depth: Multipliers = (1,)
     width: Multipliers = (1,)
     resolution: Multipliers = (1,)
+
+    @field_validator("resolution")
+    @classmethod
+    def _is_not_in_pixels(cls, multipliers: tuple[float, ...]) -> tuple[float, ...]:
+        if any(each * VARIANTS["b0"].resolution > MAX_RESOLUTION for each in multipliers):
+            raise ValueError("it multiplies the network's side, so give a factor such as 1.3, not pixels")
+        return multipliers
 
     @model_validator(mode="after")
     def _has_equal_lists(self) -> Self:
@@ -94,4 +104,7 @@ class Study(Section):
 def load_study(reference: str) -> Study:
     path = find_file(reference, "studies", Path())
     defaults = {f"{size}.{key}": value for size in ("paper", "small") for key, value in getattr(Study(), size)}
-    return merge(Study, [Layer(str(path), defaults | {"name": path.stem}), *read_chain(path, "studies")])
+    study = merge(Study, [Layer(str(path), defaults | {"name": path.stem}), *read_chain(path, "studies")])
+    if not study.series:
+        raise InputError(f"{path} has no series. Add some, as in `series: [{{name: Depth, depth: [1, 2, 4]}}]`.")
+    return study

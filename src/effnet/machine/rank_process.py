@@ -9,6 +9,7 @@ from pathlib import Path
 
 from effnet.errors import EffnetError
 from effnet.files import atomic_write
+from effnet.machine.imports import claim_process
 from effnet.machine.signals import exit_at_once, handling_stop
 
 
@@ -19,6 +20,7 @@ def _exit_with_launcher() -> None:
 
 
 def main(folder: Path) -> int:
+    claim_process()
     threading.Thread(target=_exit_with_launcher, daemon=True).start()
     try:
         outcome, code = pickle.loads((folder / "work").read_bytes())(), 0

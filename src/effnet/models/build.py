@@ -9,16 +9,15 @@ from effnet.config.augment import Preprocessing
 from effnet.errors import InputError, suggest
 from effnet.models.card import Card
 from effnet.models.from_spec import network_of
-from effnet.scaling import SCALABLE, VARIANTS, Variant
+from effnet.scaling import SCALABLE, Variant
 
 PAPER_NORM_EPS = 1e-3
 
 
 def variant_card(variant: Variant, classes: tuple[str, ...], norm_eps: float = PAPER_NORM_EPS) -> Card:
-    names = [f"tf_efficientnet_{name}" for name, named in VARIANTS.items() if named.spec == variant.spec]
     side = variant.resolution
     return Card(
-        architecture=names[0] if names else f"scaled_{variant.base.family}",
+        architecture=variant.architecture,
         spec=variant.spec,
         norm_eps=norm_eps,
         classes=classes,

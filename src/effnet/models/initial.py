@@ -15,8 +15,7 @@ from effnet.models.from_spec import has_shortcut
 from effnet.models.load import fill, load_weights
 from effnet.models.stages import freeze_stages, head_of
 from effnet.models.store import Weights
-
-IMAGENET_CLASSES = 1000
+from effnet.scaling import IMAGENET_CLASSES
 
 
 def named_card(recipe: Recipe, classes: tuple[str, ...]) -> Card:

@@ -23,7 +23,7 @@ from effnet.inference.cam import activation_maps
 from effnet.inference.cam_figure import overlay
 from effnet.inference.scoring import Scoring
 from effnet.models.card import Card, Classifier
-from effnet.models.summary import size_of
+from effnet.models.card_size import size_of
 from effnet.reporting.details import Details, Mistake, Sample, count_pairs
 
 MISTAKES, SAMPLES = 12, 16

@@ -6,10 +6,9 @@ from typing import Any
 
 from effnet.config.load import load_recipe, shipped
 from effnet.config.recipe import Recipe
-from effnet.scaling import VARIANTS
+from effnet.scaling import IMAGENET_CLASSES, VARIANTS
 
 METRICS = {"top1": "Top-1", "top5": "Top-5", "mean_per_class": "Mean per class"}
-IMAGENET_CLASSES = 1000
 IMAGENET_IMAGES = {"train": 1_281_167, "val": 50_000}
 
 

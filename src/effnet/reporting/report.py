@@ -13,7 +13,8 @@ from effnet.reporting.details import Details
 from effnet.reporting.pages import render
 from effnet.reporting.run_files import RunFiles
 from effnet.reporting.stored_run import StoredRun, read_run
-from effnet.reporting.stored_study import STUDY_FILE, StoredStudy, read_study
+from effnet.reporting.stored_study import StoredStudy, read_study
+from effnet.reporting.study_files import holds_study
 
 PAGE_START = b"<!doctype html>\n<!-- Written by effnet"
 DEEPEST_FOLDER = 3
@@ -89,7 +90,7 @@ def _read(paths: Sequence[Path]) -> _Found:
     found, above = _Found(), os.path.commonpath([folder.parent for folder in folders.values()])
     for folder in folders.values():
         try:
-            if (folder / STUDY_FILE).is_file():
+            if holds_study(folder):
                 found.studies.append(read_study(folder))
             else:
                 found.runs.append(read_run(folder, os.path.relpath(folder, above)))
@@ -105,7 +106,7 @@ def _read(paths: Sequence[Path]) -> _Found:
 def _folders_in(folder: Path, depth: int) -> Iterator[Path]:
     """It does not look inside a run or a study, so trials and the points of a grid are not listed."""
     try:
-        if (folder / STUDY_FILE).is_file() or RunFiles(folder).holds_run():
+        if holds_study(folder) or RunFiles(folder).holds_run():
             yield folder
         elif depth:
             for child in sorted(folder.iterdir()):

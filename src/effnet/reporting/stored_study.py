@@ -6,8 +6,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from effnet.reporting.stored_run import read_stored
+from effnet.reporting.study_files import STUDY_FILE, refuse_unfinished
 
-STUDY_FILE = "study.json"
 MEDIA_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".svg": "image/svg+xml"}
 
 
@@ -34,6 +34,7 @@ class StoredStudy(BaseModel):
 
 
 def read_study(folder: Path) -> StoredStudy:
+    refuse_unfinished(folder)
     study = read_stored(folder / STUDY_FILE, StoredStudy)
     for figure in study.figures:
         figure.address = _embedded(folder, figure.file)

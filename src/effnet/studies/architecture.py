@@ -1,7 +1,6 @@
 """`effnet search architecture`: Optuna's TPE sampler beside random search, then their winners again on new seeds."""
 
 import zlib
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from effnet.config.model import Model
 from effnet.errors import EffnetError
+from effnet.machine.console import say
 from effnet.models.build import variant_card
 from effnet.models.cost import total_cost
 from effnet.scaling import VARIANTS, Variant
@@ -19,35 +19,24 @@ from effnet.studies.attempt import Attempt
 from effnet.studies.findings import repeats
 from effnet.studies.lab import Lab
 from effnet.studies.request import Request
+from effnet.studies.reward import Target
 from effnet.studies.space import draw_network, network_of
-from effnet.studies.task import Task, announce_cost, search_task
+from effnet.studies.task import Task, announce_cost
 from effnet.studies.trial import time_network
 
-COST_EXPONENT = -0.07
-PAPER_TARGET = 400_000_000
 TRIALS = {"small": 30, "paper": 1000}
 SEEDS = 3
 TRIALS_BEFORE_PRUNING = 5
 
 
-@dataclass(frozen=True)
-class Target:
-    """The cost at which the reward equals the accuracy: multiply-adds, or else seconds."""
-
-    value: float = PAPER_TARGET
-    is_latency: bool = False
-
-    def reward(self, accuracy: float, cost: float) -> float:
-        return float(accuracy * (cost / self.value) ** COST_EXPONENT)
-
-
 def search_architecture(request: Request, target: Target, trials: int | None, *, compare: bool) -> dict[str, Any]:
-    task = search_task(request)
+    task = Task(*request.search_settings())
     trials, seeds = trials or TRIALS[request.size], request.seeds or SEEDS
     arms = list(SAMPLERS)[: 2 if compare else 1]
     lab = Lab("architecture", request, [task], keep_weights=False)
     typical = (task, task.run_of(Model.of(VARIANTS["b0"])))
     cost = announce_cost([typical] * (len(arms) * (trials + seeds) + seeds), " if each were B0 and none were pruned")
+    say(target.description())
     if request.dry_run:
         return {"cost": cost}
     lab.open({"kind": "architecture", "target": target.value, "is_latency": target.is_latency})
@@ -68,7 +57,7 @@ def search_architecture(request: Request, target: Target, trials: int | None, *,
     reruns = {run: (finalists[name], n) for name in finalists for n, run in enumerate(repeats(name, seeds), 1)}
     final = lab.board("final", list(reruns))
     lab.run([final], lambda name, attempt: _reward(reruns[name][0], attempt, task, target, repeat=reruns[name][1]))
-    return publish_search(lab, searched, finalists, final.settled(), is_latency=target.is_latency, cost=cost)
+    return publish_search(lab, searched, finalists, final.settled(), target, cost)
 
 
 def _sampler(seed: int, name: str) -> optuna.samplers.BaseSampler:

@@ -12,9 +12,10 @@ from effnet.errors import EffnetError, InputError
 from effnet.scaling import Variant
 from effnet.studies.findings import ERROR_BARS, Findings
 from effnet.studies.lab import Lab
-from effnet.studies.noise import mean_and_error, verdict
+from effnet.studies.noise import best_of, mean_and_error, verdict
 from effnet.studies.plots import Line, Panel, Point
 from effnet.studies.recipe_file import require_replaceable, write_recipe
+from effnet.studies.reward import Target
 from effnet.studies.space import network_of
 
 Trials = Mapping[str, FrozenTrial]
@@ -42,13 +43,7 @@ def front(points: Mapping[str, tuple[float, float]]) -> list[str]:
 
 
 def publish_search(
-    lab: Lab,
-    searched: Mapping[str, Trials],
-    finalists: Mapping[str, Variant],
-    final: Trials,
-    *,
-    is_latency: bool,
-    cost: Any,
+    lab: Lab, searched: Mapping[str, Trials], finalists: Mapping[str, Variant], final: Trials, target: Target, cost: Any
 ) -> dict[str, Any]:
     findings = Findings(lab, "architecture", "Architecture search")
     everything = {name: trial for trials in searched.values() for name, trial in trials.items()}
@@ -58,11 +53,13 @@ def publish_search(
     if not (found := [name for name in rewards if name in everything]):
         raise EffnetError(f"The winners failed on new seeds. Their logs are in {lab.folder_of('')}.")
     winner = max(found, key=lambda name: statistics.fmean(rewards[name]))
-    findings.notes.append(f"By reward on new seeds: {verdict(rewards)}")
+    findings.notes += [target.description(), f"By reward on new seeds: {verdict(rewards)}"]
+    if best_of(rewards) != winner:
+        findings.notes.append("No searched network beat B0. best.yaml is only the best of those searched.")
     findings.notes.append("Costs are those of the full-size networks at 224 px. Accuracy is on the proxy task.")
     findings.note_failures({**everything, **final})
 
-    unit = "Latency (s)" if is_latency else "Multiply-adds"
+    unit = "Latency (s)" if target.is_latency else "Multiply-adds"
     best = front(points)
     files = {f"front/{name}.yaml": name for name in best} | {"best.yaml": winner}
     for earlier in lab.folder.glob("front/*.yaml"):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,9 +12,8 @@ from effnet.config.load import load_recipe, shipped
 from effnet.config.recipe import Recipe
 from effnet.errors import InputError
 from effnet.files import require_format
+from effnet.reporting.study_files import STUDY_FILE, STUDY_FORMAT, refuse_unfinished
 from effnet.scaling import PAPER_COEFFICIENTS, SCALABLE, Variant
-
-STUDY_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ def find_base(given: str | Path) -> Base:
     if (path / "best.yaml").is_file():
         name, reference = path.resolve().name, str(path / "best.yaml")
     elif path.is_dir() and name not in shipped("recipes"):
+        refuse_unfinished(path)
         raise InputError(
             f"{path} holds no best.yaml, so it is not a finished architecture search. For a run, give its "
             "recipe.yaml. For a coefficient search, give a base and --coefficients FOLDER."
@@ -42,7 +43,8 @@ def find_base(given: str | Path) -> Base:
     try:
         recipe = load_recipe(reference)
     except InputError as error:
-        raise InputError(f"{error}\nA base is one of {', '.join(SCALABLE)}, a recipe or a search's folder.") from None
+        reason = error if os.path.lexists(path) else f"There is no base '{given}'."
+        raise InputError(f"{reason}\nA base is one of {', '.join(SCALABLE)}, a recipe or a search's folder.") from None
     return Base(name, _variant_of(recipe, reference), reference)
 
 
@@ -67,7 +69,7 @@ def find_coefficients(given: str | Path | Sequence[float] | None) -> tuple[float
     if not isinstance(given, str | Path):
         numbers = given
     elif (path := Path(given).expanduser()).exists():
-        numbers = _searched(path / "study.json" if path.is_dir() else path)
+        numbers = _searched(path / STUDY_FILE if path.is_dir() else path)
     else:
         numbers = str(given).strip("()[] ").replace(",", " ").split()
     try:
@@ -82,6 +84,7 @@ def find_coefficients(given: str | Path | Sequence[float] | None) -> tuple[float
 
 
 def _searched(path: Path) -> Sequence[object]:
+    refuse_unfinished(path.parent)
     try:
         study = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:

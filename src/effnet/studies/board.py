@@ -14,11 +14,11 @@ from optuna.exceptions import ExperimentalWarning, UpdateFinishedTrialError
 from optuna.trial import FrozenTrial, TrialState
 
 from effnet.errors import EffnetError, InputError, Stopped
+from effnet.reporting.study_files import TRIALS_FILE
 
 HEARTBEAT_SECONDS = 5
 SILENT_SECONDS = 20
 """A trial whose worker has been silent this long is given to another, which resumes its run."""
-FILE_NAME = "trials.db"
 
 
 class Storage(optuna.storages.RDBStorage):
@@ -27,9 +27,8 @@ class Storage(optuna.storages.RDBStorage):
         warnings.filterwarnings("ignore", category=ExperimentalWarning)
         self.lock = FileLock(folder / ".storage.lock")
         """SQLite locks no rows, so without this two workers could create the tables, or take one trial, together."""
-        address = (
-            url or sqlalchemy.URL.create("sqlite", database=str((folder / FILE_NAME).absolute())).render_as_string()
-        )
+        file = folder / TRIALS_FILE
+        address = url or sqlalchemy.URL.create("sqlite", database=str(file.absolute())).render_as_string()
         options = {"connect_args": {"timeout": 60}} if address.startswith("sqlite") else {"pool_pre_ping": True}
         template = address.replace("{", "{{").replace("}", "}}")
         try:
@@ -38,7 +37,7 @@ class Storage(optuna.storages.RDBStorage):
         except (ImportError, RuntimeError, sqlalchemy.exc.SQLAlchemyError) as error:
             reason = str(error.__cause__ or error).strip().splitlines()[0]  # Not the URL, which may hold a password.
             advice = "Give one like postgresql://user@host/name, and install its driver." if url else "Restore a copy."
-            raise InputError(f"Cannot open {'--storage' if url else folder / FILE_NAME}: {reason}\n{advice}") from None
+            raise InputError(f"Cannot open {'--storage' if url else file}: {reason}\n{advice}") from None
 
     def agreed(self, title: str, identity: Mapping[str, Any]) -> dict[str, Any]:
         """What the first worker stored under `title`. That is `identity`, if this one is the first."""
@@ -59,9 +58,13 @@ class Board:
         names: Sequence[str],
         sampler: Callable[[str], optuna.samplers.BaseSampler] | None = None,
         pruner: optuna.pruners.BasePruner | None = None,
+        is_held: Callable[[str], bool] = lambda _name: False,
     ) -> None:
-        """Each name has a `sampler` of its own, so that what it draws does not depend on who runs it."""
-        self.names, self._sampler = names, sampler
+        """Each name has a `sampler` of its own, so that what it draws does not depend on who runs it.
+
+        A name that `is_held` by a worker that has gone silent, but not died, is taken last.
+        """
+        self.names, self._sampler, self._is_held = names, sampler, is_held
         self._study = optuna.create_study(
             storage=storage, study_name=title, direction="maximize", pruner=pruner, load_if_exists=True
         )
@@ -118,6 +121,8 @@ class Board:
             return True
         taken = {_name(trial) for trial in trials if trial.state != TrialState.FAIL} | self.settled().keys()
         if free := [name for name in self.names if name not in taken]:
+            attempted = set(map(_name, trials))
+            free.sort(key=lambda name: name in attempted and self._is_held(name))
             name = random.choice(free[: self._spread])
             self._study.enqueue_trial(_drawn_before(name, trials), {"name": name})
         return bool(free)

@@ -29,7 +29,7 @@ class Children:
         self._running: set[Any] = set()
         self._context: Any = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
         if preload and os.name == "posix":
-            self._context.set_forkserver_preload(["effnet.studies.trial"])
+            self._context.set_forkserver_preload(["effnet.studies.preload"])
 
     def run(self, work: Callable[[Ask], Any], answer: Ask, log: Path, environment: dict[str, str]) -> Any:
         """What `work` returns. All that it prints goes to `log`, and any failure comes as an EffnetError."""

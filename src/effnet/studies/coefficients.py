@@ -8,16 +8,15 @@ from typing import Any
 from effnet.config.model import Model
 from effnet.errors import InputError
 from effnet.models.cost import total_cost
-from effnet.models.initial import IMAGENET_CLASSES
-from effnet.scaling import PAPER_COEFFICIENTS, Variant
-from effnet.studies.bases import Base, find_base
+from effnet.scaling import IMAGENET_CLASSES, PAPER_COEFFICIENTS, Variant
+from effnet.studies.bases import Base
 from effnet.studies.findings import ERROR_BARS, SCORE_COLUMNS, Findings, repeats, score_cells, scores_of
 from effnet.studies.lab import Lab
 from effnet.studies.noise import best_of, mean_and_error, verdict, within_noise_of_best
 from effnet.studies.plots import Line, Panel, Point
 from effnet.studies.recipe_file import with_family_dropout, write_recipe
 from effnet.studies.request import Request
-from effnet.studies.task import Task, announce_cost, search_task
+from effnet.studies.task import Task, announce_cost
 
 Coefficients = tuple[float, float, float]
 
@@ -46,9 +45,8 @@ def candidates(task: Task, base: Variant, step: float) -> dict[str, list[Coeffic
     return {"a{:g}-b{:g}-g{:g}".format(*same[0]): same for same in merged.values()}
 
 
-def search_coefficients(request: Request, base_name: str, step: float | None) -> dict[str, Any]:
-    base = find_base(base_name)
-    task = search_task(request)
+def search_coefficients(request: Request, base: Base, step: float | None) -> dict[str, Any]:
+    task = Task(*request.search_settings())
     tried = candidates(task, base.variant, step or STEPS[request.size])
     networks = {BASE: base.variant} | {name: base.variant.compound(1, same[0]) for name, same in tried.items()}
     seeds = request.seeds or SEEDS
@@ -70,7 +68,7 @@ def search_coefficients(request: Request, base_name: str, step: float | None) ->
     if not (contest := {name: scores[name] for name in tried if scores[name]}):
         raise InputError(f"Every candidate failed. Their logs are in {lab.folder_of('')}.")
     winner = best_of(contest)
-    findings = Findings(lab, "coefficients", f"Scaling coefficients for {base_name}")
+    findings = Findings(lab, "coefficients", f"Scaling coefficients for {base.name}")
     findings.notes.append(f"{sum(map(len, tried.values()))} candidates round to {len(tried)} different networks.")
     findings.notes.append(verdict(contest))
     findings.note_failures(trials)

@@ -7,7 +7,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from effnet.files import write_json
 from effnet.reporting.report import write_report
-from effnet.studies.bases import STUDY_FORMAT
+from effnet.reporting.study_files import STUDY_FILE, STUDY_FORMAT
 from effnet.studies.lab import Lab
 from effnet.studies.noise import mean_and_error
 from effnet.studies.plots import Panel, draw
@@ -47,7 +47,7 @@ class Findings:
     def publish(self, **values: Any) -> dict[str, Any]:
         content = self._heading | {"notes": self.notes, "figures": self._figures, "tables": self._tables} | values
         with self._writing():
-            write_json(self._folder / "study.json", content)
+            write_json(self._folder / STUDY_FILE, content)
         write_report([self._folder], self._folder / "report.html")
         return content | {"folder": str(self._folder)}
 

@@ -19,8 +19,8 @@ from effnet.machine.console import say
 from effnet.machine.placement import Placement, announced_placement
 from effnet.machine.signals import handling_stop
 from effnet.reporting.report import is_foreign
+from effnet.reporting.study_files import STUDY_FORMAT
 from effnet.studies.attempt import Attempt
-from effnet.studies.bases import STUDY_FORMAT
 from effnet.studies.board import Board, Storage
 from effnet.studies.child import Children
 from effnet.studies.request import Request
@@ -40,6 +40,8 @@ class Lab:
     def __init__(self, name: str, request: Request, tasks: Sequence[Task], *, keep_weights: bool) -> None:
         self.tasks, self._request, self._keep_weights = tasks, request, keep_weights
         self.folder = run_folder(Recipe(name=f"{name}-{request.size}"), request.out)
+        if (files := RunFolder(self.folder)).recipe.exists() or is_foreign(files.report):
+            raise InputError(f"{self.folder} holds a single run, or a report.html of yours. Choose another --out.")
         name, config = self.folder.resolve().name, tasks[0].config
         self._title = name if request.storage else "trials"  # A folder with its own storage may be renamed.
         if (announced_placement() or Placement()).nodes > 1 and not request.storage:
@@ -51,8 +53,6 @@ class Lab:
 
     def open(self, settings: Mapping[str, Any]) -> None:
         """Joins the trials that are stored. Their recipe, data and `settings` must be those of this command."""
-        if (files := RunFolder(self.folder)).recipe.exists() or is_foreign(files.report):
-            raise InputError(f"{self.folder} holds a single run, or a report.html of yours. Choose another --out.")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._storage = Storage(self.folder, self._request.storage)
@@ -71,7 +71,7 @@ class Lab:
             raise InputError(f"{self.folder} holds trials that differ from these:{lines}\nChoose another --out.")
 
     def board(self, part: str, names: Sequence[str], **how: Any) -> Board:
-        return Board(self._storage, f"{self._title}/{part}", names, **how)
+        return Board(self._storage, f"{self._title}/{part}", names, is_held=self._is_held, **how)
 
     def run(self, boards: Sequence[Board], runner: Runner) -> None:
         """Returns once every trial is settled, whichever workers ran them."""
@@ -94,6 +94,9 @@ class Lab:
 
     def folder_of(self, name: str) -> Path:
         return self.folder / "trials" / name
+
+    def _is_held(self, name: str) -> bool:
+        return self.folder_of(name).is_dir() and RunFolder(self.folder_of(name)).is_in_use()
 
     def _work(self, boards: Sequence[Board], runner: Runner, seat: Seat) -> None:
         def attempt(name: str, trial: optuna.Trial) -> float:

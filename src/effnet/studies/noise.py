@@ -44,5 +44,7 @@ def verdict(scores: Mapping[str, Sequence[float]]) -> str:
         return f"{lead}. With one seed, nothing tells whether its lead is noise: repeat with --seeds 3."
     if not close:
         return f"{lead}, and it leads all others by more than the noise between seeds."
+    if len(scores) == 2:
+        return f"{lead}, but it is within noise of {close[0]}."
     named = f": {'; '.join(close)}" if len(close) <= MOST_NAMED else ""
     return f"{lead}, but it is within noise of {len(close)} of the {len(scores) - 1} others{named}."

@@ -9,7 +9,7 @@ from effnet.config.load import load_config
 from effnet.errors import InputError
 from effnet.models.description import describe_spec
 from effnet.models.footprint import spec_footprint
-from effnet.scaling import Variant
+from effnet.scaling import IMAGENET_CLASSES, Variant
 from effnet.studies.bases import find_base, find_coefficients
 from effnet.studies.budgets import Budget, Costs, largest_within
 from effnet.studies.ladder import RUNGS_IN_ONE_PHI, Ladder
@@ -17,7 +17,6 @@ from effnet.studies.latency_budget import Stopwatch, largest_timed
 from effnet.studies.quantities import parse_bytes, parse_count, parse_seconds
 from effnet.studies.recipe_file import require_replaceable, with_family_dropout, write_recipe
 
-DEFAULT_CLASSES = 1000
 MOST_CLASSES = 10_000_000
 
 
@@ -38,7 +37,9 @@ def scale(
 ) -> dict[str, Any]:
     """Writes the recipe and describes its network. Budgets are text such as `2G`, or numbers: of bytes, of seconds."""
     limits = _limits(macs=macs, params=params, memory=memory, latency=latency)
-    if bool(limits) == (phi is not None):
+    if limits and phi is not None:
+        raise InputError("Give either --phi or budgets, not both: the budgets decide phi.")
+    if not limits and phi is None:
         raise InputError("Give either --phi or budgets (--macs, --params, --memory, --latency), such as --macs 2G.")
     if not 2 <= batch_size <= 2**20:
         raise InputError(f"--batch-size is {batch_size}, and batch norm trains on 2 to {2**20:,} images at a time.")
@@ -107,7 +108,7 @@ def _class_count(classes: int | None, data: str | Path | None) -> int:
         classes = len(open_data(str(data)).classes)
     if classes is not None and not 2 <= classes <= MOST_CLASSES:
         raise InputError(f"A classifier needs from 2 to {MOST_CLASSES:,} classes, not {classes:,}.")
-    return classes or DEFAULT_CLASSES
+    return classes or IMAGENET_CLASSES
 
 
 def _data_settings(data: str | Path | None) -> dict[str, Any]:

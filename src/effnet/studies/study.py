@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any
 
-from effnet.config.load import parse_assignments
 from effnet.config.study import Study
 from effnet.errors import InputError
 from effnet.studies.entry import Entry
@@ -18,22 +17,21 @@ MOST_RUNS = 10_000
 
 def run_study(study: Study, request: Request) -> dict[str, Any]:
     size = getattr(study, request.size)
-    sources = size.datasets if request.data is None and size.datasets else [request.data]
-    tasks = [Task(size.recipe, request, source, parse_assignments(size.settings)) for source in sources]
+    tasks = {source: Task(*settings) for source, settings in request.study_settings(study).items()}
     models = {(series.panel, network.model) for series in study.series for network in series.networks}
     models_in = Counter(panel for panel, _ in models)
     entries = [
         Entry(task, series, network, f"{source}-" if len(tasks) > 1 else "", models_in[series.panel] > 1)
-        for task, source in zip(tasks, sources, strict=True)
+        for source, task in tasks.items()
         for series in study.series
         for network in series.networks[: size.points]
     ]
     seeds = request.seeds or size.seeds
-    if not 0 < len(entries) * seeds <= MOST_RUNS:
-        raise InputError(f"{study.name} comes to {len(entries) * seeds:,} runs. A study has from 1 to {MOST_RUNS:,}.")
+    if len(entries) * seeds > MOST_RUNS:
+        raise InputError(f"{study.name} comes to {len(entries) * seeds:,} runs. A study has up to {MOST_RUNS:,}.")
     # Seed by seed, so that a study that is cut short has all its networks.
     runs = {repeats(each.name, seeds)[n]: (each.task, each.run(n)) for n in range(seeds) for each in entries}
-    lab = Lab(study.name, request, tasks, keep_weights=True)
+    lab = Lab(study.name, request, list(tasks.values()), keep_weights=True)
     cost = announce_cost(list(runs.values()))
     if request.dry_run:
         return {"cost": cost}

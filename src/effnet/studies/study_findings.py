@@ -90,7 +90,7 @@ def _tabulate(findings: Findings, groups: Groups, scores: Scores, published: lis
             rows.append([_title(data, panel), *ours, *(point[1:3] if point else (None, None))])
     columns = ["On", "Network", "Side", "Parameters", "MACs", *SCORE_COLUMNS]
     columns += [f"Published on {only}" if only else "Published", "Published GMACs"]
-    findings.table("Ours, beside what the paper found at full size", columns, rows)
+    findings.table("Ours, beside what was published at full size" if published else "Results", columns, rows)
     if others := [[_title(data, panel), *point] for (data, panel, _), point in theirs.items()]:
         findings.table("Other published points", ["On", "Network", "Accuracy", "GMACs", "Million parameters"], others)
 

@@ -1,20 +1,20 @@
 """The recipe and the data that trials train on, and the run that each network gets from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from effnet.config.load import load_recipe, load_settings
+from effnet.config.load import load_recipe
+from effnet.config.machine import Config
 from effnet.config.model import Model
 from effnet.config.recipe import Recipe
-from effnet.data.named import NAMED, data_settings
+from effnet.data.named import NAMED
 from effnet.errors import InputError
 from effnet.machine.console import say
+from effnet.models.card_size import size_of
 from effnet.models.cost import Cost
 from effnet.models.initial import named_card
-from effnet.models.summary import size_of
 from effnet.scaling import SCALABLE, VARIANTS
-from effnet.studies.request import Request
 from effnet.training.plan import make_plan, open_training_data
 
 FULL_SIDE = VARIANTS["b0"].resolution
@@ -25,17 +25,9 @@ PASSES_IN_A_STEP = 3
 class Task:
     """The recipe's own depth, width and resolution say how much smaller than B0 at 224 px its networks are."""
 
-    def __init__(self, recipe: str, request: Request, data: str | None, settings: Mapping[str, Any]) -> None:
-        source = {} if data is None else data_settings(data, has_copy="data.path" in request.overrides)
-        overrides = {**settings, **source, **request.overrides}
-        self.recipe, self.config = load_settings(request.recipe or recipe, request.config, overrides)
-        if not (self.recipe.data.path or self.recipe.data.name):
-            raise InputError(f"Give the data with --data: a path, or one of {', '.join(NAMED)}.")
-        if self.recipe.model.name != "b0" or self.recipe.model.stages:
-            raise InputError(
-                f"The recipe {self.recipe.name} chooses a network, and here each trial has its own. Leave model.name "
-                "and model.stages unset: a coefficient search takes --base, and a study's series takes `model`."
-            )
+    def __init__(self, recipe: Recipe, config: Config) -> None:
+        self.recipe, self.config = recipe, config
+        self._costs: dict[Model, Cost] = {}
         self.index = open_training_data(self.recipe.data)
         self.plan = make_plan(self.recipe, self.index, self.config.machine)
         if self.plan.roles.reported.name == "train":
@@ -53,9 +45,9 @@ class Task:
 
     def description(self) -> str:
         scored, clock = self.plan.roles.reported, self.plan.clock
-        training = f"{clock.total_steps:,} steps of {clock.batch:,} images" if clock.total_steps else "no steps"
+        training = f", with {clock.total_steps:,} steps of {clock.batch:,} images," if clock.total_steps else ""
         return (
-            f"Each run follows the recipe {self.recipe.name} on {self.data_name}, with {training}, "
+            f"Each run follows the recipe {self.recipe.name} on {self.data_name}{training} "
             f"and is scored on {len(scored.split):,} images (split: {scored.name})."
         )
 
@@ -77,23 +69,15 @@ class Task:
         return load_recipe(self.recipe, settings)
 
     def cost_of(self, run: Recipe) -> Cost:
-        return Cost(*size_of(named_card(run, self.index.classes)))
+        if run.model not in self._costs:
+            self._costs[run.model] = Cost(*size_of(named_card(run, self.index.classes)))
+        return self._costs[run.model]
 
     def images_of_a_run(self) -> int:
         clock, grid, model = self.plan.clock, self.recipe.grid, self.plan.recipe.model
         runs = 1 + len(grid.lr) * max(1, len(grid.decay_times_lr))
         probed = min(model.probe_images, clock.images) if model.head == "probe" else 0
         return runs * (clock.total_steps * clock.batch + probed)
-
-
-def search_task(request: Request) -> Task:
-    """Whatever the recipe, a search never sees the images that would give a run's result."""
-    task = Task(f"proxy/{request.size}", request, request.data, {"data.tuning": True})
-    if not task.recipe.data.tuning or task.recipe.model.weights:
-        raise InputError(
-            "A search trains from scratch and scores on validation data. Unset model.weights and data.tuning."
-        )
-    return task
 
 
 def announce_cost(runs: Sequence[tuple[Task, Recipe]], caveat: str = "") -> dict[str, int]:

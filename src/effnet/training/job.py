@@ -14,6 +14,7 @@ from effnet.config.machine import Config
 from effnet.config.recipe import Recipe
 from effnet.errors import InputError
 from effnet.machine.console import say
+from effnet.machine.imports import heavy_imports
 
 DEFAULT_DATA = "data/imagenet"
 DEMO_NOTICE = (
@@ -68,8 +69,12 @@ def as_folder_name(text: str) -> str:
 
 
 def run_job(job: Job) -> dict[str, Any]:
-    from effnet.machine.launch import on_every_device
-    from effnet.training.devices import with_no_more_devices_than_help
+    from effnet.data.sources import require_present
+
+    require_present(job.recipe.data.path, job.recipe.data.name)
+    with heavy_imports():
+        from effnet.machine.launch import on_every_device
+        from effnet.training.devices import with_no_more_devices_than_help
 
     job = replace(job, config=with_no_more_devices_than_help(job.recipe, job.config))
     return on_every_device(job.config.machine, partial(_on_rank, job))
@@ -84,7 +89,8 @@ def _given_folder(out: str | Path | None) -> Path | None:
 
 
 def _on_rank(job: Job) -> dict[str, Any]:
-    from effnet.training.grid import search_and_train
-    from effnet.training.train import train_on_rank
+    with heavy_imports():
+        from effnet.training.grid import search_and_train
+        from effnet.training.train import train_on_rank
 
     return search_and_train(job) if job.recipe.grid.lr else train_on_rank(job)

@@ -36,14 +36,21 @@ def open_named(name: str, path: str | None, *, rescan: bool = False) -> DataInde
     return index
 
 
-def _open_path(source: str, name: str | None, rescan: bool) -> DataIndex:
-    path = hub.download(source) if hub.is_hub_name(source) else Path(os.path.expanduser(source))  # noqa: PTH111
-    if not (source and os.path.exists(path)):  # noqa: PTH110 - unlike pathlib's, these two never raise
+def require_present(source: str | None, name: str | None) -> None:
+    """Refuses a path at which there is nothing. `name` is the data set in `NAMED` that it is a copy of."""
+    if source is None or hub.is_hub_name(source) or (not name and (source == DEMO or find_named(source))):
+        return
+    if not os.path.exists(os.path.expanduser(source)):  # noqa: PTH110, PTH111 - unlike pathlib's, these never raise
         names = "" if name else f" Known names are {', '.join(NAMED)}."
         raise InputError(
             f"There is no file or folder '{source}' (looked from {Path.cwd()}). Check the path. "
             f"For a data set on the Hugging Face hub, write hf://owner/name.{names}"
         )
+
+
+def _open_path(source: str, name: str | None, rescan: bool) -> DataIndex:
+    require_present(source, name)
+    path = hub.download(source) if hub.is_hub_name(source) else Path(os.path.expanduser(source))  # noqa: PTH111
     # A link to a file keeps its own name, which tells its kind.
     root, file = (path.resolve(), "") if path.is_dir() else (path.parent.resolve(), path.name)
 

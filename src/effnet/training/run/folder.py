@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from effnet.config.load import dump_recipe
 from effnet.config.recipe import Recipe
@@ -30,7 +30,7 @@ class RunFolder(RunFiles):
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system drops the lock when its process dies, so a killed run never leaves a stale one."""
-        lock = FileLock(self.path / ".lock", timeout=SECONDS_FOR_KILLED_RUN_TO_EXIT)
+        lock = self._lock(SECONDS_FOR_KILLED_RUN_TO_EXIT)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -44,6 +44,13 @@ class RunFolder(RunFiles):
             yield
         finally:
             lock.release()
+
+    def is_in_use(self) -> bool:
+        try:
+            with self._lock(0):
+                return False
+        except Timeout:
+            return True
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -113,6 +120,9 @@ class RunFolder(RunFiles):
         for checkpoint in (self.last, self.previous, self.best):
             checkpoint.unlink(missing_ok=True)
         shutil.rmtree(self.model, ignore_errors=True)
+
+    def _lock(self, seconds_to_wait: float) -> BaseFileLock:
+        return FileLock(self.path / ".lock", timeout=seconds_to_wait)
 
     def _validations(self) -> int:
         return self.metrics.read_bytes().count(b'"val/top1"') if self.metrics.is_file() else 0

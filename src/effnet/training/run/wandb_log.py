@@ -101,7 +101,7 @@ class WandbLog:
         quieten_wandb()
         import wandb
 
-        from effnet.models.summary import size_of
+        from effnet.models.card_size import size_of
         from effnet.training.run.wandb_start import describe_run, open_run, start_run
 
         self._mark.parent.mkdir(exist_ok=True)

@@ -1,6 +1,6 @@
 # effnet study table-7 --data PATH
 title: "Table 7, Figures 7 and 8: four ways to scale B0 to the same cost"
-small: {settings: [model.resolution=36]}  # Below 33 px an activation map has one cell.
+small: {recipe: proxy/small-36}
 series:  # The middle points, at half the cost, are ours: the paper plots its own without printing them.
   - {name: Depth, depth: [1, 2, 4]}
   - {name: Width, width: [1, 1.4, 2]}

@@ -24,11 +24,11 @@ def test_the_grid_is_all_that_about_double_the_cost():
 
 
 def test_candidates_are_merged_exactly_when_they_train_the_same_network(colours, tmp_path):
-    merged = candidates(Task(*request(colours, tmp_path).search_settings()), VARIANTS["b0"], 0.05)
+    merged = candidates(Task(*request(colours, tmp_path).search_settings("coefficients")), VARIANTS["b0"], 0.05)
 
     def network(alpha, beta, gamma):
         variant = VARIANTS["b0"].scaled(depth=0.25 * alpha, width=0.25 * beta)
-        return variant.spec, round(round(224 * gamma) * 24 / 224)
+        return variant.spec, round(round(224 * gamma) * 36 / 224)
 
     networks = [{network(*each) for each in same} for same in merged.values()]
     assert {len(same) for same in networks} == {1}

@@ -63,7 +63,7 @@ def test_at_the_papers_size_a_variant_is_itself_and_at_the_small_size_it_shrinks
 @pytest.mark.parametrize("steps", [2, 1000])
 def test_the_small_size_warms_up_for_the_same_steps_however_many_epochs_they_make(colours, steps):
     asked = Request(str(colours), overrides={"schedule.steps": steps, "schedule.batch_size": 4})
-    plan = Task(*asked.search_settings()).plan
+    plan = Task(*asked.search_settings("architecture")).plan
     warm_up = plan.recipe.schedule.warmup_epochs * plan.clock.steps_per_epoch
     assert warm_up == pytest.approx({2: 0.4, 1000: 100}[steps], rel=1e-4)
 

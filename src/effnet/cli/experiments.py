@@ -69,7 +69,7 @@ def coefficients(
         from effnet.studies.bases import find_base
 
         found = find_base(base)
-        request.search_settings()
+        request.search_settings("coefficients")
         with heavy_imports():
             from effnet.studies.coefficients import search_coefficients
 
@@ -110,7 +110,7 @@ def architecture(
         if macs is not None and latency is not None:
             raise InputError("The reward has one cost. Give --macs or --latency.")
         value = parse_count("400M" if macs is None else macs) if latency is None else parse_seconds(latency)
-        request.search_settings()
+        request.search_settings("architecture")
         with heavy_imports():
             from effnet.studies.architecture import search_architecture
 

@@ -30,7 +30,7 @@ TRIALS_BEFORE_PRUNING = 5
 
 
 def search_architecture(request: Request, target: Target, trials: int | None, *, compare: bool) -> dict[str, Any]:
-    task = Task(*request.search_settings())
+    task = Task(*request.search_settings("architecture"))
     trials, seeds = trials or TRIALS[request.size], request.seeds or SEEDS
     arms = list(SAMPLERS)[: 2 if compare else 1]
     lab = Lab("architecture", request, [task], keep_weights=False)

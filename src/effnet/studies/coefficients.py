@@ -46,7 +46,7 @@ def candidates(task: Task, base: Variant, step: float) -> dict[str, list[Coeffic
 
 
 def search_coefficients(request: Request, base: Base, step: float | None) -> dict[str, Any]:
-    task = Task(*request.search_settings())
+    task = Task(*request.search_settings("coefficients"))
     tried = candidates(task, base.variant, step or STEPS[request.size])
     networks = {BASE: base.variant} | {name: base.variant.compound(1, same[0]) for name, same in tried.items()}
     seeds = request.seeds or SEEDS

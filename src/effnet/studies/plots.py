@@ -7,6 +7,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -31,14 +32,8 @@ STYLE = {
     "pdf.fonttype": 42,
 }
 MOST_COLUMNS = 4
-_LABEL_PLACES = (
-    (5, -4, "left", "top"),
-    (-5, 4, "right", "bottom"),
-    (5, 4, "left", "bottom"),
-    (-5, -4, "right", "top"),
-    (0, -12, "center", "top"),
-    (0, 12, "center", "bottom"),
-)
+_LABEL_PLACES = ((1, 0), (-1, 0), (1, -1), (-1, 1), (1, 1), (-1, -1), (0, -1), (0, 1), (0, -3), (0, 3))
+"""Steps right and up from a point. The last two clear an error bar."""
 
 
 class Point(NamedTuple):
@@ -62,6 +57,8 @@ class Panel:
     y_label: str
     lines: Sequence[Line]
     x_is_cost: bool = True
+    y_scale: str | None = None
+    """Panels that name the same one have the same range."""
 
 
 def draw(rows: Sequence[Sequence[Panel]], path: Path) -> None:
@@ -73,11 +70,14 @@ def draw(rows: Sequence[Sequence[Panel]], path: Path) -> None:
     width, height = (4.8, 3.7) if columns <= 2 else (3.6, 3.0)
     with rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(width * columns, height * len(rows)), dpi=130, layout="constrained")
-        canvas, drawn = FigureCanvasAgg(figure), []
+        canvas = FigureCanvasAgg(figure)
+        drawn: list[tuple[Axes, Panel]] = []
         for number, row in enumerate(rows):
             for column, panel in enumerate(row):
-                drawn.append((figure.add_subplot(len(rows), columns, number * columns + column + 1), panel))
-                _draw_panel(*drawn[-1], looks)
+                alike = next((axes for axes, other in drawn if panel.y_scale and panel.y_scale == other.y_scale), None)
+                axes = figure.add_subplot(len(rows), columns, number * columns + column + 1, sharey=alike)
+                _draw_panel(axes, panel, looks)
+                drawn.append((axes, panel))
         handles = {line.get_label(): line for axes, _ in drawn for line in axes.get_legend_handles_labels()[0]}
         if len(handles) > 1:  # Inside a panel, its markers would pass for points.
             figure.legend(handles.values(), handles, loc="outside lower center", ncols=min(len(handles), 2 * columns))
@@ -104,26 +104,30 @@ def _draw_panel(axes: Axes, panel: Panel, looks: dict[str, tuple[str, str]]) -> 
         axes.minorticks_off()
     axes.margins(0.12)
     low, high = axes.get_xlim()
-    if panel.x_is_cost and high > 5 * low:
+    if panel.x_is_cost and high > 4 * low:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.grid(color="0.9", linewidth=0.6)
 
 
 def _label_points(axes: Axes, panel: Panel) -> None:
-    """Each label takes the first place beside its point where it covers nothing, or is left to the table."""
-    points = [point for line in panel.lines for point in line.points]
-    taken = [Bbox([centre - 4, centre + 4]) for centre in axes.transData.transform([point[:2] for point in points])]
+    """A label goes where it covers nothing and its own point is the nearest, or is left to the table."""
+    points = list(dict.fromkeys(point for line in panel.lines for point in line.points))
+    centres = axes.transData.transform([point[:2] for point in points])
+    taken = [Bbox([centre - 4, centre + 4]) for centre in centres]
     drawn: list[Any] = axes.get_legend_handles_labels()[0]
     paths = [axes.transData.transform_path(line.get_path()) for line in drawn if line.get_linewidth()]
-    for point in dict.fromkeys(point for point in points if point.label):
-        for dx, dy, ha, va in _LABEL_PLACES:
-            where = {"xytext": (dx, dy), "textcoords": "offset points", "ha": ha, "va": va}
-            text = axes.annotate(printable(point.label), point[:2], fontsize=7, color="0.25", **where)  # type: ignore[arg-type]
+    for number, point in enumerate(points):
+        for right, up in _LABEL_PLACES if point.label else ():
+            where: dict[str, Any] = {"xytext": (5 * right, 4 * up), "textcoords": "offset points"}
+            where |= {"ha": ("center", "left", "right")[right], "va": ("center", "bottom", "top")[np.sign(up)]}
+            text = axes.annotate(printable(point.label), point[:2], fontsize=7, color="0.25", **where)
             box = text.get_window_extent()
             covers = box.count_overlaps(taken) or any(path.intersects_bbox(box, filled=False) for path in paths)
-            if not covers and axes.bbox.x0 <= box.x0 and box.x1 <= axes.bbox.x1 + 10:
+            distances = np.linalg.norm(centres - centres.clip(box.min, box.max), axis=1)
+            inside = axes.bbox.x0 <= box.x0 and box.x1 <= axes.bbox.x1 + 4
+            if inside and not covers and distances[number] == distances.min():
                 taken.append(box)
                 break
             text.remove()

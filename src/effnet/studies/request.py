@@ -14,6 +14,10 @@ from effnet.data.sources import require_present
 from effnet.errors import InputError, suggest
 
 SIZES = ("small", "paper")
+PROXIES = {
+    "coefficients": {"small": "proxy/small-36", "paper": "proxy/paper"},
+    "architecture": {"small": "proxy/small", "paper": "proxy/paper"},
+}
 
 Settings = tuple[Recipe, Config]
 
@@ -36,9 +40,9 @@ class Request:
         if self.size not in SIZES:
             raise InputError(f"There is no size '{self.size}'. {suggest(self.size, SIZES)}")
 
-    def search_settings(self) -> Settings:
+    def search_settings(self, kind: str) -> Settings:
         """Whatever the recipe, a search never sees the images that would give a run's result."""
-        recipe, config = self._settings(f"proxy/{self.size}", self.data, {"data.tuning": True})
+        recipe, config = self._settings(PROXIES[kind][self.size], self.data, {"data.tuning": True})
         if not recipe.data.tuning or recipe.model.weights:
             raise InputError(
                 "A search trains from scratch and scores on validation data. Unset model.weights and data.tuning."

@@ -66,16 +66,20 @@ def _our_panel(title: str, group: list[Entry], scores: Scores, axis: str, labels
         point = Point(getattr(each.cost, axis), *mean_and_error(scores[each.name]), each.label if labels else "")
         lines.setdefault(each.series.name, []).append(point)
     drawn = [Line(name, sorted(points, key=lambda point: point.x)) for name, points in lines.items()]
-    return Panel(f"Ours: {title}", AXES[axis], f"{group[0].task.metric} (%)", drawn)
+    task = group[0].task
+    return Panel(f"Ours: {title}", AXES[axis], f"{task.metric} (%)", drawn, y_scale=f"Ours: {task.data_name}")
 
 
 def _published_panels(published: list[Published], axis: str, labels: bool) -> list[Panel]:
-    panels: dict[str, list[Line]] = {}
+    panels: dict[tuple[str, str], list[Line]] = {}
     for series in published:
         placed = [(p, (p.gmacs or 0) * 1e9 if axis == "macs" else (p.million_params or 0) * 1e6) for p in series.points]
         if points := [Point(x, point.score, None, point.label if labels else "") for point, x in placed if x]:
-            panels.setdefault(_title(series.dataset, series.panel), []).append(Line(series.name, points, series.line))
-    return [Panel(f"Published: {title}", AXES[axis], "Accuracy (%)", lines) for title, lines in panels.items()]
+            panels.setdefault((series.dataset, series.panel), []).append(Line(series.name, points, series.line))
+    return [
+        Panel(f"Published: {_title(data, panel)}", AXES[axis], "Accuracy (%)", lines, y_scale=f"Published: {data}")
+        for (data, panel), lines in panels.items()
+    ]
 
 
 def _tabulate(findings: Findings, groups: Groups, scores: Scores, published: list[Published]) -> None:

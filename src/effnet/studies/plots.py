@@ -80,7 +80,7 @@ def draw(rows: Sequence[Sequence[Panel]], path: Path) -> None:
                 drawn.append((axes, panel))
         handles = {line.get_label(): line for axes, _ in drawn for line in axes.get_legend_handles_labels()[0]}
         if len(handles) > 1:  # Inside a panel, its markers would pass for points.
-            figure.legend(handles.values(), handles, loc="outside lower center", ncols=min(len(handles), 2 * columns))
+            figure.legend(handles=handles.values(), loc="outside lower center", ncols=min(len(handles), 2 * columns))
         canvas.draw()
         figure.set_layout_engine("none")  # Labels are placed for this layout.
         for axes, panel in drawn:

@@ -11,7 +11,7 @@ from tests.reporting.made_up import IMAGENET, answers, details_of
 def test_results_by_class_and_the_matrix_are_scikit_learns(classes):
     labels, predicted = answers(classes)
     details, whole = details_of(list(map(str, range(classes))), labels, predicted), confusion_matrix(labels, predicted)
-    precision, recall, _, images = precision_recall_fscore_support(labels, predicted)
+    precision, recall, _, images = precision_recall_fscore_support(labels, predicted, average=None)
     errors = whole * ~np.eye(classes, dtype=bool)
     results = details.by_class()
     assert [each.top1 for each in results] == pytest.approx(sorted(100 * recall))

@@ -106,6 +106,7 @@ def test_same_padding_holds_at_any_size(size, kernel, stride, groups):
 
 
 def test_a_pooled_shortcut_survives_folding():
+    torch.manual_seed(0)
     stages = tuple(replace(stage, skip="pooling", layers=2) for stage in TINY.base.stages)
     card = variant_card(replace(TINY, depth=1, base=replace(TINY.base, stages=stages)), CLASSES)
     network = enliven(build_network(card))

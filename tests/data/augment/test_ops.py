@@ -11,20 +11,30 @@ from effnet.data.augment.policies import AutoAugment, Choice, RandAugment
 from tests.data.augment.pictures import assorted, batch, noise
 
 GREY = (128, 128, 128)
-PILS_BLEND = Image.blend
+PILS_BLEND, PILS_AUTOCONTRAST = Image.blend, ImageOps.autocontrast
 
 
 @pytest.fixture(autouse=True)
-def blend_that_cuts_off_fractions(monkeypatch):
-    """As Pillow's did before 13.1. Ours must give the same bytes whichever release is installed."""
+def rounding_of_pillow_before_13_1(monkeypatch):
+    """Ours must give the same bytes whichever release is installed. A later one may give one level more."""
+
+    def cut_off(values, installed):
+        cut = values.clip(0, 255).astype(np.uint8)
+        assert np.isin(np.asarray(installed, int) - cut, (0, 1)).all()
+        return Image.fromarray(cut)
 
     def blend(base, image, factor):
         start, end = np.asarray(base, np.float32), np.asarray(image, np.float32)
-        cut = (start + np.float32(factor) * (end - start)).clip(0, 255).astype(np.uint8)
-        assert np.isin(np.asarray(PILS_BLEND(base, image, factor), int) - cut, (0, 1)).all()
-        return Image.fromarray(cut)
+        return cut_off(start + np.float32(factor) * (end - start), PILS_BLEND(base, image, factor))
+
+    def autocontrast(image):
+        values = np.asarray(image, np.float64)
+        low, span = values.min((0, 1)), np.ptp(values, (0, 1))
+        scale = 255 / span.clip(1)
+        return cut_off(np.where(span, values * scale - low * scale, values), PILS_AUTOCONTRAST(image))
 
     monkeypatch.setattr(Image, "blend", blend)
+    monkeypatch.setattr(ImageOps, "autocontrast", autocontrast)
 
 
 def affine(image, *matrix):
@@ -53,9 +63,7 @@ def assert_edits_match(policy, name, levels, side, reference):
     images = batch(image for image, _, _ in cases)
     apply_edits(images, [[policy.edit(Choice(name, level, sign < 0), side)] for _, level, sign in cases])
     for ours, case in zip(images, cases, strict=True):
-        above_ours = np.asarray(reference(*case), int) - ours.numpy()
-        # Since 13.1 Pillow stretches in integers, where a float can fall just short of a whole number.
-        assert np.isin(above_ours, (0, 1) if name == "AutoContrast" else 0).all() and above_ours.mean() < 0.5, case
+        assert np.array_equal(ours, reference(*case)), case
 
 
 @pytest.mark.parametrize("name", PAPER_OPS)

@@ -136,6 +136,7 @@ VARIANTS = {
     "b8": Variant(2.2, 3.6, 672, 0.5),
     "l2": Variant(4.3, 5.3, 800, 0.5),
 }
+B0_SIDE = VARIANTS["b0"].resolution
 SCALABLE = VARIANTS | {
     "mobilenetv1": Variant(1.0, 1.0, 224, 0.2, MOBILENET_V1),
     "mobilenetv2": Variant(1.0, 1.0, 224, 0.2, MOBILENET_V2),

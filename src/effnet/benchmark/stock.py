@@ -16,6 +16,7 @@ from effnet.data.index import Split
 from effnet.inference.batches import eval_batch_size
 from effnet.inference.latency import PAPER_RUNS, pass_times
 from effnet.machine.device import autocast, default_threads
+from effnet.scaling import IMAGENET_CLASSES
 from effnet.training.step.passes import capture
 
 ENDLESS = 2**40
@@ -30,7 +31,7 @@ def time_passes(case: Case) -> Timing:
     network: Any = case.timm_network()
     network.to(device, memory_format=torch.channels_last)
     images = torch.randn(case.batch, case.resolution, case.resolution, 3, device=device).permute(0, 3, 1, 2)
-    labels = torch.randint(1000, (case.batch,), device=device)
+    labels = torch.randint(IMAGENET_CLASSES, (case.batch,), device=device)
     forward = torch.compile(network) if device.type == "cuda" else network
 
     def passes() -> None:

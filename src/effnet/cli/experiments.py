@@ -109,12 +109,15 @@ def architecture(
 
         if macs is not None and latency is not None:
             raise InputError("The reward has one cost. Give --macs or --latency.")
-        value = parse_count("400M" if macs is None else macs) if latency is None else parse_seconds(latency)
+        if latency is not None:
+            target = Target(parse_seconds(latency), is_latency=True)
+        else:
+            target = Target() if macs is None else Target(parse_count(macs))
         request.search_settings("architecture")
         with heavy_imports():
             from effnet.studies.architecture import search_architecture
 
-        return search_architecture(request, Target(value, latency is not None), trials, compare=random)
+        return search_architecture(request, target, trials, compare=random)
 
     _run_and_print(run, locals())
 

@@ -11,7 +11,7 @@ from effnet.config.layers import Layer, merge
 from effnet.config.load import find_file, read_chain
 from effnet.config.recipe import DataSetName
 from effnet.errors import InputError
-from effnet.scaling import VARIANTS
+from effnet.scaling import B0_SIDE
 
 Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Multipliers = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Listed]
@@ -37,7 +37,7 @@ class Series(Section):
     @field_validator("resolution")
     @classmethod
     def _is_not_in_pixels(cls, multipliers: tuple[float, ...]) -> tuple[float, ...]:
-        if any(each * VARIANTS["b0"].resolution > MAX_RESOLUTION for each in multipliers):
+        if any(each * B0_SIDE > MAX_RESOLUTION for each in multipliers):
             raise ValueError("it multiplies the network's side, so give a factor such as 1.3, not pixels")
         return multipliers
 

@@ -14,5 +14,5 @@ def holds_study(folder: Path) -> bool:
 
 
 def refuse_unfinished(folder: Path) -> None:
-    if holds_study(folder) and not (folder / STUDY_FILE).is_file():
+    if (folder / TRIALS_FILE).is_file() and not (folder / STUDY_FILE).is_file():
         raise InputError(f"{folder} is an unfinished search or study. The command that began it continues it.")

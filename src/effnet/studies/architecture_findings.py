@@ -50,9 +50,9 @@ def publish_search(
     points = {name: _point(trial) for name, trial in _complete(everything).items()}
     reruns = {name: [t for run, t in _complete(final).items() if run.startswith(f"{name}-seed")] for name in finalists}
     rewards = {name: [trial.values[0] for trial in trials] for name, trials in reruns.items() if trials}
-    if not (found := [name for name in rewards if name in everything]):
+    if not (found := {name: own for name, own in rewards.items() if name in everything}):
         raise EffnetError(f"The winners failed on new seeds. Their logs are in {lab.folder_of('')}.")
-    winner = max(found, key=lambda name: statistics.fmean(rewards[name]))
+    winner = best_of(found)
     findings.notes += [target.description(), f"By reward on new seeds: {verdict(rewards)}"]
     if best_of(rewards) != winner:
         findings.notes.append("No searched network beat B0. best.yaml is only the best of those searched.")

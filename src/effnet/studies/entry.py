@@ -10,8 +10,8 @@ from effnet.config.recipe import Recipe
 from effnet.config.study import Network, Series
 from effnet.errors import InputError
 from effnet.models.cost import Cost
-from effnet.scaling import SCALABLE, VARIANTS
-from effnet.studies.task import FULL_SIDE, Task
+from effnet.scaling import B0_SIDE, SCALABLE, VARIANTS
+from effnet.studies.task import Task
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Entry:
         if (depth, width) != (1, 1):
             sizes = {"depth": depth * (named.depth if named else 1), "width": width * (named.width if named else 1)}
         if resolution != 1:
-            sizes["resolution"] = round(resolution * (named.resolution if named else FULL_SIDE))
+            sizes["resolution"] = round(resolution * (named.resolution if named else B0_SIDE))
         try:
             return self.task.run_of(Model.model_validate({"name": name, **sizes}), repeat)
         except ValidationError as error:

@@ -14,10 +14,9 @@ from effnet.machine.console import say
 from effnet.models.card_size import size_of
 from effnet.models.cost import Cost
 from effnet.models.initial import named_card
-from effnet.scaling import SCALABLE, VARIANTS
+from effnet.scaling import B0_SIDE, SCALABLE
 from effnet.training.plan import make_plan, open_training_data
 
-FULL_SIDE = VARIANTS["b0"].resolution
 PASSES_IN_A_STEP = 3
 """The backward pass costs twice the forward one."""
 
@@ -57,8 +56,8 @@ class Task:
         settings: dict[str, Any] = {"seed": self.recipe.seed + repeat}
         settings |= {"model.name": network.name, "model.depth": None, "model.width": None}
         if own.resolution or network.resolution:
-            side = network.resolution or (named.resolution if named else FULL_SIDE)
-            settings["model.resolution"] = round(side * (own.resolution or FULL_SIDE) / FULL_SIDE)
+            side = network.resolution or (named.resolution if named else B0_SIDE)
+            settings["model.resolution"] = round(side * (own.resolution or B0_SIDE) / B0_SIDE)
         if own.weights and (network.depth or network.width or network.stages):
             raise InputError(f"The recipe {self.recipe.name} starts from weights, which a scaled network lacks.")
         if named and not own.weights:

@@ -7,7 +7,7 @@ from effnet.data.index import DataIndex
 from effnet.data.order import Clock
 from effnet.data.roles import has_spare_val, set_result_aside
 from effnet.models.build import paper_crop_share
-from effnet.scaling import VARIANTS
+from effnet.scaling import B0_SIDE
 from effnet.training.adapt.changes import Changes
 
 MINIVAL_SHARE = 0.05
@@ -16,7 +16,6 @@ FEWEST_STEPS = 2000
 FEWEST_STEPS_PER_EPOCH = 8
 SMALLEST_BATCH = 32
 FEWEST_WARMUP_STEPS = 50
-B0_SIDE = VARIANTS["b0"].resolution
 
 
 def adapt_from_scratch(changes: Changes, recipe: Recipe, index: DataIndex) -> None:
